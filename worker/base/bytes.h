@@ -1,0 +1,63 @@
+/* bytes.h: a borrowed run of bytes, and a buffer that grows. Users' ids and keys may hold any byte. */
+#ifndef PENSTOCK_BYTES_H
+#define PENSTOCK_BYTES_H
+
+#include <string.h>
+
+#include "base/base.h"
+
+/* `data` is NULL for "absent", which differs from empty. */
+struct bytes {
+    const char *data;
+    size_t size;
+};
+
+/* For printf's "%.*s". */
+#define BYTES_ARG(bytes) (int)(bytes).size, (bytes).data != NULL ? (bytes).data : ""
+
+static inline struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){text, text != NULL ? strlen(text) : 0};
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_is(struct bytes a, const char *text)
+{
+    return bytes_equal(a, bytes_of(text));
+}
+
+/* A copy with a NUL after it, which the caller frees with bytes_free(). Absent stays absent. */
+struct bytes bytes_copy(struct bytes from);
+void bytes_free(struct bytes *bytes);
+/* The whole of `text` as a decimal number from -NEVER to NEVER. */
+bool bytes_to_int(struct bytes text, int64_t *out);
+
+/* Starts as {0}. Once anything was added, even nothing, a NUL follows the last byte. */
+struct buf {
+    char *data;
+    size_t size, capacity;
+};
+
+static inline struct bytes buf_bytes(const struct buf *buf)
+{
+    return (struct bytes){buf->data != NULL ? buf->data : "", buf->size};
+}
+
+void buf_add(struct buf *buf, const void *data, size_t size);
+void buf_add_bytes(struct buf *buf, struct bytes bytes);
+void buf_add_text(struct buf *buf, const char *text);
+void buf_add_char(struct buf *buf, char c);
+void buf_add_int(struct buf *buf, int64_t value);
+void buf_add_hex(struct buf *buf, struct bytes bytes);
+PRINTF_LIKE(2, 3) void buf_printf(struct buf *buf, const char *format, ...);
+void buf_clear(struct buf *buf);
+void buf_free(struct buf *buf);
+
+/* Appends the bytes that `hex` spells. False if it is not an even number of hex digits. */
+bool buf_add_unhex(struct buf *buf, struct bytes hex);
+
+#endif

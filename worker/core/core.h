@@ -1,0 +1,172 @@
+/* core.h: every decision that a worker makes. No I/O, no clock, no threads; one thread calls all of this.
+ *
+ * Each turn of the caller's loop:
+ *   core_set_time();  the events that have happened;  core_advance();  core_next_effect() until it is false;
+ *   then sleep until something happens or core_wake_time() comes.
+ * Events may also be given between effects; call core_advance() again after them. */
+#ifndef PENSTOCK_CORE_H
+#define PENSTOCK_CORE_H
+
+#include "core/batch.h"
+#include "core/message.h"
+#include "core/policy.h"
+#include "core/report.h"
+
+struct core;
+struct job;
+struct partition;
+
+/* The policy must outlive the core, or the core_reload() that replaces it. `seed` must differ for every worker. */
+struct core *core_new(const struct policy *policy, uint64_t seed);
+void core_free(struct core *core);
+/* `now` never goes back and counts suspend; `wall` is milliseconds since 1970. Give a fresh time before
+ * core_stored() and core_advance(): it is what stops a worker that was frozen. */
+void core_set_time(struct core *core, int64_t now, int64_t wall);
+void core_advance(struct core *core);
+/* On the `now` clock. */
+int64_t core_wake_time(const struct core *core);
+
+/* ---- Kafka: the users' topics, ready and wait. The state topic is not the core's. ---- */
+
+struct assignment {
+    const char *topic;
+    int32_t partition;
+    int64_t offset;             /* The committed offset, or where to start if there is none. */
+    struct bytes metadata;      /* The commit's. */
+    int64_t log_start, log_end; /* Asked after the assignment. The end is the high watermark. */
+    bool accept_changes;
+    void *user;
+};
+
+/* Fails with PENSTOCK_ECONFIG if the checkpoint is of a newer format or the routing changed under it.
+ * Nothing is read until an EFFECT_SEEK says from where. *out is valid until core_revoke(). */
+enum penstock_status core_assign(struct core *core, const struct assignment *assignment, struct partition **out,
+                                 struct penstock_error *error);
+
+struct commit {
+    const char *topic;
+    int32_t partition;
+    int64_t offset;
+    struct bytes metadata; /* Printable ASCII. */
+    bool ok;               /* The answer. */
+};
+
+struct commits {
+    struct commit *items;
+    size_t count;
+};
+
+/* Gives up every partition; calls that are running go on. Returns the last commits, which the caller sends, after any
+ * commit that is in flight, unless the assignment was lost. They need no answer, and are valid until the next
+ * core_revoke(). Effects for these partitions that were not yet taken are dropped. */
+const struct commits *core_revoke(struct core *core);
+
+enum reader { READER_MAIN, READER_CATCH_UP, READERS };
+
+/* Offers a reader's next record, which is copied. If this returns false, keep the record, read no more from that
+ * partition and reader, and offer it again on each later turn, unless an EFFECT_SEEK replaces it. In each turn offer
+ * the catch-up reader's first, and take the partitions in rotation, a few records each. */
+bool core_offer(struct core *core, struct partition *partition, enum reader reader, const struct message *message);
+/* The reader has given every record below `offset`: it is at the end of the log, or past transaction markers. */
+void core_reached(struct core *core, struct partition *partition, enum reader reader, int64_t offset);
+/* A reader's position is below the start of the log. The core counts the loss and seeks. */
+void core_truncated(struct core *core, struct partition *partition, int64_t log_start);
+
+/* ---- Effects, and the events that answer them ---- */
+
+/* One call of a handler or reconciler. What it points to stays valid and unchanged until core_called(), so another
+ * thread may read it. Each text that is not absent has a NUL after it. */
+struct call {
+    struct job *job;
+    size_t type; /* An index into policy.types. */
+    size_t target;
+    bool reconcile, degraded;
+    uint32_t attempt;
+    const unsigned char *key; /* OPERATION_KEY_SIZE bytes. */
+    struct bytes tenant, id, topic, body;
+    const struct message *message; /* The user's key and headers; the first offset and timestamp. */
+    int32_t partition;
+    int64_t deadline; /* On the `now` clock. */
+    int64_t deadline_wall, first_attempt_wall, fire_time;
+};
+
+struct result {
+    enum penstock_outcome outcome;
+    struct bytes error, output; /* Copied. An output past OUTPUT_MAX need only have OUTPUT_MAX + 1 bytes. */
+    int64_t retry_after_ms, throttle_ms;
+    bool has_tokens, has_cost;
+    int64_t tokens, cost;
+};
+
+struct note {
+    enum penstock_level level;
+    const char *message;
+    struct bytes type, tenant, id, reason, detail; /* Any may be absent. */
+};
+
+enum effect_kind {
+    EFFECT_SEEK,    /* Drop what this reader holds of the partition and read from `offset`; or stop, if that is -1. */
+    EFFECT_COMMIT,  /* Set each `ok` and call core_committed(), even after core_revoke(). One at a time. */
+    EFFECT_STORE,   /* Fill in the answer and call core_stored(), in order. While Redis is away, answer BATCH_LOST. */
+    EFFECT_PUBLISH, /* Call core_published() when Kafka has acknowledged it or the attempt has failed. */
+    EFFECT_CALL,    /* Call the handler, then core_called(), once, however late. */
+    EFFECT_CANCEL,  /* Tell that call to stop. */
+    EFFECT_NOTE     /* Log it. */
+};
+
+struct effect {
+    enum effect_kind kind;
+    union {
+        struct {
+            void *user;
+            enum reader reader;
+            int64_t offset;
+        } seek;
+        struct commits *commits; /* Valid until it is answered, */
+        struct batch *batch;     /* and so is this. */
+        struct {
+            struct job *job;
+            const char *topic;
+            int32_t partition; /* -1: by the key. The record gets the time of publishing as its timestamp. */
+            struct message message;
+        } publish;        /* Valid until the next call of the core, */
+        struct note note; /* and so is this. */
+        struct call call;
+        void *cancel; /* What core_set_call_user() was given. */
+    };
+};
+
+bool core_next_effect(struct core *core, struct effect *out);
+void core_committed(struct core *core);
+void core_stored(struct core *core, struct batch *batch);
+/* `error` is NULL on success. */
+void core_published(struct core *core, struct job *job, const char *error);
+void core_set_call_user(struct job *job, void *user);
+void core_called(struct core *core, struct job *job, const struct result *result);
+
+/* ---- The operator ---- */
+
+enum pause_kind { PAUSE_ALL, PAUSE_TENANT, PAUSE_TYPE, PAUSE_DEPENDENCY };
+
+struct pause {
+    enum pause_kind kind;
+    struct bytes name; /* PAUSE_TYPE also takes a workflow's. */
+};
+
+/* Replaces all pauses. They are copied. */
+void core_set_pauses(struct core *core, const struct pause *pauses, size_t count);
+/* Under any other epoch Redis may have forgotten what was spent, so work that has a `cost` limit waits until the day
+ * or month in which that epoch began is over. The fleet's first epoch is trusted, and later ones on a person's word. */
+void core_trust_epoch(struct core *core, uint64_t epoch);
+/* Redis's, or 0 until it has answered. */
+uint64_t core_epoch(const struct core *core);
+/* The new policy has the same job types, workflows and dependencies in the same order, with the same routing. */
+void core_reload(struct core *core, const struct policy *policy);
+/* Starts nothing more. After `shutdown`, cancels what still runs and records it as unknown. */
+void core_stop(struct core *core);
+/* True once the results are recorded and published, or there is no point in waiting longer. Then revoke. */
+bool core_stopped(const struct core *core);
+/* Walks the whole buffer, so ask a few times a second at most. The caller owns the report. */
+struct report *core_report(struct core *core);
+
+#endif

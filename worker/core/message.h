@@ -1,0 +1,26 @@
+/* message.h: a Kafka record, borrowed, and the job type, tenant and id that a user's record stands for. */
+#ifndef PENSTOCK_MESSAGE_H
+#define PENSTOCK_MESSAGE_H
+
+#include "core/policy.h"
+
+struct header {
+    struct bytes name, value;
+};
+
+struct message {
+    struct bytes key, value;
+    const struct header *headers;
+    size_t header_count;
+    int64_t offset, timestamp; /* Of one that was read. The timestamp is -1 if it has none. */
+};
+
+/* The value of the last header of that name; absent if there is none. */
+struct bytes message_header(const struct message *message, const char *name);
+/* Points *out into the message or at `scratch`, which is overwritten. Returns NULL, or why there is no such text. */
+const char *message_select(const struct message *message, struct selector selector, struct buf *scratch,
+                           struct bytes *out);
+/* Whether all of the type's `when` holds. */
+bool message_matches(const struct message *message, const struct type_policy *type, struct buf *scratch);
+
+#endif

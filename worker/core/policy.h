@@ -1,0 +1,180 @@
+/* policy.h: the part of the configuration that decisions rest on. Checked already, and never changed.
+ * A limit or duration of 0 means "none". Cost is in millionths of the user's unit. */
+#ifndef PENSTOCK_POLICY_H
+#define PENSTOCK_POLICY_H
+
+#include "base/bytes.h"
+
+#define TYPES_MAX 256    /* Job types, waiting steps included. */
+#define TARGETS_MAX 8    /* Entries of a route. */
+#define ID_MAX 1024      /* Bytes of an id or a tenant; a longer one is `invalid`. */
+#define ERROR_MAX 1024   /* Bytes of an error that are kept. */
+#define OUTPUT_MAX 65536 /* Bytes of one output, and of all of a run's outputs together. */
+#define COST_UNIT 1000000
+
+enum selector_kind { SELECT_DEFAULT, SELECT_HEADER, SELECT_KEY, SELECT_JSON };
+
+struct selector {
+    enum selector_kind kind;
+    const char *name; /* The header's name or the JSON pointer. */
+};
+
+/* Holds if the selected text is one of the values. */
+struct condition {
+    struct selector selector;
+    const char *const *values;
+    size_t value_count;
+};
+
+struct rate {
+    double per_second, burst;
+};
+
+enum period { PERIOD_DAY, PERIOD_MONTH };
+
+struct limit_policy {
+    uint32_t concurrency;
+    struct rate requests, tokens;
+    int64_t cost;
+    enum period cost_period;
+};
+
+struct tenant_policy {
+    const char *name;
+    struct limit_policy limit;
+    uint32_t weight; /* 1 to 1000. */
+};
+
+struct breaker_policy {
+    uint32_t failures; /* 0: off. */
+    int64_t open_ms;
+    bool per_tenant;
+};
+
+/* A job type that names no dependency gets one here, under its own name. */
+struct dependency_policy {
+    const char *name;
+    struct limit_policy limit;
+    struct breaker_policy breaker;
+};
+
+/* What an attempt reserves: the fixed amount, and more for each byte of the body. */
+struct reserve {
+    int64_t tokens, cost;
+    double tokens_per_byte, cost_per_byte;
+};
+
+/* Where a job type's calls can go. There is one, unless the type has a route. */
+struct target {
+    size_t dependency; /* An index into policy.dependencies. */
+    struct reserve reserve;
+    const char *model; /* NULL without a route. */
+    bool barred;       /* A fallback with no valid pass. */
+    bool overflow;     /* Also used while earlier targets are at a limit, and not only while their breakers are open. */
+};
+
+struct workflow_policy {
+    const char *name;
+    struct limit_policy limit;
+    int64_t deadline_ms;
+    const char *results; /* A topic, or NULL. */
+    const struct type_policy *first;
+};
+
+enum type_kind {
+    TYPE_CALL,   /* http, exec or llm. */
+    TYPE_LINKED, /* Runs in this process, so it can crash it. */
+    TYPE_SKIP,
+    TYPE_APPROVAL, /* A step that waits in the review topic for a person, */
+    TYPE_EVENT     /* or for an outside event. */
+};
+enum on_unknown { UNKNOWN_RECONCILE, UNKNOWN_RETRY, UNKNOWN_REVIEW };
+enum priority { PRIORITY_LOW = -1, PRIORITY_NORMAL = 0, PRIORITY_HIGH = 1 };
+
+/* What the end of `timeouts.review` leads to. The operations layer carries it out. */
+enum on_timeout {
+    TIMEOUT_DEAD,
+    TIMEOUT_ESCALATE, /* A job of type `escalate` gets the same tenant, id and body. */
+    TIMEOUT_REJECT,   /* Waiting steps only. */
+    TIMEOUT_REVIEW    /* Waiting steps only: a new review entry, with no limit. */
+};
+
+struct retry_policy {
+    uint32_t max_attempts; /* 0: unlimited. */
+    int64_t base_ms, cap_ms;
+    bool jitter;
+};
+
+struct type_policy {
+    const char *name;
+    enum type_kind kind;
+
+    /* A workflow's `topic`, `when`, `id` and `tenant` are those of its first step. */
+    const char *topic; /* NULL if only penstock feeds it. */
+    const struct condition *when;
+    size_t when_count;
+    struct selector id, tenant;
+    bool tenanted; /* Tenant limits apply: it or its workflow sets `tenant`. */
+    bool ordered;
+
+    struct limit_policy limit;
+    struct target targets[TARGETS_MAX];
+    size_t target_count;
+    const char *route, *route_version; /* NULL without a route. */
+    enum priority priority;
+    int64_t promote_ms, degrade_ms, drop_ms;
+
+    bool reconciles; /* It has a reconciler. */
+    enum on_unknown on_unknown;
+    bool skip_conflicts, review_exhausted;
+    struct retry_policy retry;
+    int64_t attempt_ms, settle_ms, total_ms, queue_ms, review_ms, keep_ms;
+    enum on_timeout on_timeout;
+    const struct type_policy *escalate;
+    const char *results;  /* A topic, or NULL. */
+    double slo_objective; /* A percentage. */
+    int64_t slo_within_ms;
+
+    /* A workflow is a fixed graph. `next` follows `done`; for a compensation, it is the compensation before it.
+     * `undo` follows a rejection: the compensation of the nearest earlier step that has one. Either may be NULL. */
+    const struct workflow_policy *workflow;
+    const struct type_policy *next, *undo;
+    bool compensates;
+    int64_t valid_ms; /* An approval's `valid_for`. */
+};
+
+struct budget_policy {
+    double ratio, min_per_second;
+    int64_t window_ms;
+};
+
+enum own_topic { TOPIC_READY, TOPIC_WAIT, TOPIC_DEAD, TOPIC_REVIEW, TOPIC_AUDIT, TOPIC_STATE, OWN_TOPICS };
+#define WAIT_TIERS 10 /* Partition n of the wait topic delays 4^n seconds. */
+
+struct policy {
+    const char *name;
+    const char *topics[OWN_TOPICS];
+    uint32_t slots, buffer_jobs;
+    int64_t buffer_bytes; /* The core holds three quarters of it; the rest is for the Kafka client's prefetch. */
+    int64_t shutdown_ms, session_ms;
+    struct budget_policy budget;
+
+    struct tenant_policy default_tenant;
+    const struct tenant_policy *tenants; /* Sorted by strcmp() of the name. */
+    size_t tenant_count;
+    const struct dependency_policy *dependencies;
+    size_t dependency_count;
+    const struct workflow_policy *workflows;
+    size_t workflow_count;
+    const struct type_policy *types; /* In the order of matching. */
+    size_t type_count;
+};
+
+/* NULL if there is none. */
+const struct type_policy *policy_type(const struct policy *policy, struct bytes name);
+/* The named tenant's, or else the default. */
+const struct tenant_policy *policy_tenant(const struct policy *policy, struct bytes name);
+/* The longest wait before retry `n`, from 1: min(cap, base * 2^(n-1)). */
+int64_t policy_backoff_ms(const struct retry_policy *retry, uint32_t n);
+
+#endif
