@@ -1,0 +1,126 @@
+/* config.h: YAML in, one checked struct out. It never changes once loaded, so any thread may read it.
+ * All that it points to lives until config_free(). A text that was not given is NULL, and a duration 0. */
+#ifndef PENSTOCK_CONFIG_H
+#define PENSTOCK_CONFIG_H
+
+#include "core/policy.h"
+
+struct http_options;
+struct exec_options;
+struct llm_options;
+struct schedule;
+
+/* Where a configuration comes from. */
+struct config_source {
+    const char *file; /* Give this or `text`. */
+    const char *text;
+    /* With `bind`, each `linked` job type needs an entry here, and each entry a job type. Without it, as for commands
+     * that run no job, a linked type that has no entry is taken to have a reconciler. */
+    const struct penstock_handler *handlers;
+    size_t handler_count;
+    bool bind;
+    /* The addresses of throw-away servers. When set, they replace the file's `kafka` and `redis`. */
+    const char *embedded_kafka, *embedded_redis;
+};
+
+enum start_kind { START_UNSET, START_EARLIEST, START_LATEST, START_TIME, START_GROUP };
+
+struct config_start {
+    enum start_kind kind;
+    int64_t time_ms;
+    const char *group;
+};
+
+struct config_property {
+    const char *name, *value;
+};
+
+struct config_kafka {
+    /* librdkafka accepts each, and none breaks a promise. `bootstrap.servers` is always among them, and so is
+     * `session.timeout.ms`, which equals policy.session_ms. */
+    const struct config_property *properties;
+    size_t property_count;
+    bool create_topics;
+    uint32_t partitions; /* Of ready, dead and review. */
+    /* The user's topics, each once: those that job types read, and those that `results` writes. */
+    const char *const *sources, *const *results;
+    size_t source_count, result_count;
+};
+
+struct config_redis {
+    const char *url;
+    const char *sentinel_master, *sentinel_password;
+    const char *const *sentinels; /* Each is HOST:PORT. */
+    size_t sentinel_count;
+    bool cluster;
+    const char *ca_file, *cert_file, *key_file;
+    uint32_t wait_replicas;
+    bool allow_eviction;
+};
+
+enum role { ROLE_VIEWER, ROLE_OPERATOR };
+
+struct config_token {
+    const char *name, *token;
+    enum role role;
+};
+
+struct config_admin {
+    /* NULL: open no port. `run` gets 127.0.0.1:9400 unless the file says otherwise; the library gets no default. */
+    const char *host; /* Without brackets. */
+    uint16_t port;    /* 0: any that is free. */
+    const struct config_token *tokens;
+    size_t token_count;
+    const char *const *hosts; /* More names that a request's Host may have. */
+    size_t host_count;
+    const char *const *mask_json, *const *mask_headers;
+    size_t mask_json_count, mask_header_count;
+};
+
+enum handler_kind { HANDLER_NONE, HANDLER_HTTP, HANDLER_EXEC, HANDLER_LLM, HANDLER_LINKED };
+
+/* What runs a job type. Only the member that `kind` names is set; `skip` and waiting steps have none. */
+struct config_handler {
+    enum handler_kind kind;
+    const struct http_options *http;
+    const struct exec_options *exec;
+    const struct llm_options *llm;
+    const struct penstock_handler *linked; /* A full-size copy. NULL only without config_source.bind. */
+};
+
+struct config {
+    struct config_source source; /* A copy. */
+    struct policy policy;
+    const struct config_handler *handlers; /* handlers[i] runs policy.types[i]. */
+    struct config_start start;
+    struct config_kafka kafka;
+    struct config_redis redis;
+    struct config_admin admin;
+    bool embedded; /* The broker is librdkafka's mock: no topic admin, and no look-up by time. */
+    bool log_json;
+    enum penstock_level log_level;
+    const struct schedule *schedules;
+    size_t schedule_count;
+    const char *const *warnings; /* Sentences for `check` and the log: allowed, but worth knowing. */
+    size_t warning_count;
+    struct arena *arena; /* Holds all of the above. */
+};
+
+enum config_flags {
+    CONFIG_DEFAULT_PORT = 1 /* A missing `admin.listen` means 127.0.0.1:9400 and not `off`. */
+};
+
+/* On success the caller owns *out. Any failure is PENSTOCK_ECONFIG, with a message that begins "FILE:LINE: ". */
+enum penstock_status config_load(struct config **out, const struct config_source *source, unsigned flags,
+                                 struct penstock_error *error);
+/* Reads the source of `old` again, which blocks. Fails if that is wrong, or if more differs than limits, weights,
+ * breakers, retry policies, timeouts and the retry budget. Types, dependencies and workflows keep their indexes. */
+enum penstock_status config_reload(struct config **out, const struct config *old, struct penstock_error *error);
+void config_free(struct config *config);
+
+/* The job type of that name, or the first step of the workflow of that name; NULL if there is neither. */
+const struct type_policy *config_entry_type(const struct config *config, struct bytes name);
+/* NULL if it is not set. */
+const char *config_kafka_property(const struct config *config, const char *name);
+
+#endif
