@@ -1,0 +1,108 @@
+# Tests, checks and the demo. tests/README.md says how to use them.
+.PHONY: demo test unit system slow tsan kafka fuzz lint format run-unit run-fuzz lint-format lint-python lint-tidy
+
+CORES := $(shell getconf _NPROCESSORS_ONLN)
+# Uses every core, unless the caller has chosen a number of jobs.
+SUBMAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
+PYTHON := tools/setup python
+
+demo: ## Run 2,000 payments through crashes and faults, with no server of yours
+	@tools/setup build demo
+	@$(SUBMAKE) all
+	@python3 tests/demo/demo.py $(BUILD)/penstock
+
+test: ## Run the unit tests, the simulator and the system tests
+	@tools/setup build test
+	@set -e; for target in unit $(TEST_TARGETS) system; do $(SUBMAKE) $$target; done
+
+# ---- Unit tests ----
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_$(or $(ONLY),*).c))
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/internal.a
+	@mkdir -p $(@D)
+	@$(LINK) $(shell $(PKG_CONFIG) --libs cmocka)
+
+unit: ## Run the unit tests under ASan and UBSan (ONLY=name for one)
+	@$(MAKE) SANITIZE=address run-unit
+
+run-unit: $(UNIT_TESTS)
+	@test -n "$^" || { echo "There is no tests/unit/test_$(ONLY).c."; exit 1; }
+	@failed=; for test in $^; do $$test || failed="$$failed $$test"; done; \
+	test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
+
+# ---- System tests ----
+
+# Programs with linked handlers, built as a user would build them.
+TEST_WORKERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/system/workers/*.c))
+
+$(BUILD)/tests/system/workers/%: $(BUILD)/obj/tests/system/workers/%.o $(BUILD)/libpenstock.a
+	@mkdir -p $(@D)
+	@$(LINK)
+
+# The tests mostly wait, so more of them run at once than there are cores.
+PROCESSES ?= 4
+PYTEST = PENSTOCK_BUILD=$(BUILD) $(PYTHON) -m pytest -n $(PROCESSES)
+
+system: all $(TEST_WORKERS) $(TEST_PROGRAMS) ## Run the system tests (ARGS='-k name' for some)
+	$(PYTEST) $(ARGS)
+
+slow: all $(TEST_WORKERS) ## Run the very large system tests
+	$(PYTEST) -m slow $(ARGS)
+
+tsan: ## Run the system tests marked `threads` under ThreadSanitizer
+	@$(SUBMAKE) SANITIZE=thread system ARGS='-m threads $(ARGS)'
+
+kafka: ## Start Kafka and Redis on their usual ports, until Ctrl-C
+	@tools/setup test
+	@PYTHONPATH=tests/system $(PYTHON) -m support.servers
+
+# ---- Fuzzing ----
+
+FUZZ_SECONDS ?= 5
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_$(or $(ONLY),*).c))
+
+$(BUILD)/obj/tests/fuzz/%.o: WARNINGS += -Wno-missing-prototypes
+
+$(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/internal.a
+	@mkdir -p $(@D)
+	@$(LINK) -fsanitize=fuzzer
+
+fuzz: ## Fuzz each parser for FUZZ_SECONDS (ONLY=name for one)
+	@$(MAKE) SANITIZE=fuzzer CC=clang run-fuzz
+
+run-fuzz: $(FUZZERS)
+	@test -n "$^" || { echo "There is no tests/fuzz/fuzz_$(ONLY).c."; exit 1; }
+	@for fuzzer in $^; do \
+		seeds=tests/fuzz/seeds/$${fuzzer##*/fuzz_}; test -d $$seeds || seeds=; \
+		mkdir -p $$fuzzer.corpus; \
+		$$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$$fuzzer. $$fuzzer.corpus $$seeds \
+			> $$fuzzer.log 2>&1 || { tail -n 60 $$fuzzer.log; exit 1; }; \
+		echo "$${fuzzer##*/}: $$(tail -n 1 $$fuzzer.log)"; \
+	done
+
+# ---- Lint ----
+
+FILES ?= $(shell find worker handlers tests deploy -name '*.[ch]' 2>/dev/null)
+
+lint: ## Check the format and run clang-tidy, ruff and mypy
+	@tools/setup build lint
+	@$(SUBMAKE) -k lint-format lint-python lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(FILES)
+
+lint-python:
+	@$(PYTHON) -m ruff check --quiet .
+	@$(PYTHON) -m ruff format --check --quiet .
+	@$(PYTHON) -m mypy
+
+lint-tidy: $(addprefix tidy/,$(filter %.c,$(FILES)))
+
+tidy/%: FORCE | $(GENERATED)
+	@output=$$(clang-tidy --quiet $* -- $(PROJECT_CFLAGS) $(if $(filter tests/fuzz/%,$*),-Wno-missing-prototypes) 2>&1) \
+		|| { echo "$$output"; exit 1; }
+
+format: ## Format the C and Python sources
+	@clang-format -i $(FILES)
+	@$(PYTHON) -m ruff format --quiet .
