@@ -1,0 +1,39 @@
+/* keeper.h: a worker's background thread for operations. It publishes the worker's report to Redis, for `status`.
+ * On the leader it also follows dead, review and audit, applies time limits, and finishes interrupted decisions.
+ * Two leaders at once do no harm: the first decision wins. */
+#ifndef PENSTOCK_KEEPER_H
+#define PENSTOCK_KEEPER_H
+
+#include "base/log.h"
+#include "core/report.h"
+
+struct config;
+struct keeper;
+
+/* The callbacks are called on the keeper's threads, about once a second. */
+struct keeper_host {
+    const struct config *(*config)(void *user); /* The current one. Each must stay valid until keeper_free(). */
+    struct report *(*report)(void *user);       /* The latest, or NULL if there is none yet. */
+    void (*release)(struct report *report, void *user);
+    bool (*leader)(void *user);
+    struct log *log;
+    void *user;
+};
+
+/* Copies `host`. */
+struct keeper *keeper_start(const struct keeper_host *host);
+/* Stops the threads and takes this worker out of `status`. Accepts NULL. */
+void keeper_free(struct keeper *keeper);
+
+struct open_entries {
+    enum own_topic queue; /* TOPIC_DEAD or TOPIC_REVIEW. */
+    const char *type;     /* "" for records that match no configured job type. */
+    int64_t count;
+    int64_t oldest; /* When the oldest came to the queue, on the wall clock; 0 if there is none. */
+};
+
+/* One row for each queue and job type; none unless this worker leads and has read the topics to their end.
+ * From any thread; it does not block. The caller frees *out with free(). */
+size_t keeper_open_entries(struct keeper *keeper, struct open_entries **out);
+
+#endif
