@@ -1,0 +1,68 @@
+/* kafka.h: Kafka for commands and background threads. Every call blocks; one thread at a time uses a client.
+ * A call gives up after KAFKA_TIMEOUT_MS without progress, or sooner if no broker can be reached, with one sentence
+ * that names the cause. The client can be used again after a failure. */
+#ifndef PENSTOCK_KAFKA_H
+#define PENSTOCK_KAFKA_H
+
+#include "core/message.h"
+
+#define KAFKA_TIMEOUT_MS 15000
+
+struct config;
+struct kafka;
+
+/* Connects at first use. The configuration must outlive the client. */
+struct kafka *kafka_new(const struct config *config);
+/* Drops what was sent and not flushed. Accepts NULL. */
+void kafka_free(struct kafka *kafka);
+/* From any thread: the call in progress fails within about a second, and every later one at once. */
+void kafka_interrupt(struct kafka *kafka);
+
+/* ---- Topics ---- */
+
+/* *count is 0 if there is no such topic. */
+enum penstock_status kafka_partitions(struct kafka *kafka, const char *topic, int32_t *count,
+                                      struct penstock_error *error);
+/* The first offset that is still there, and the one after the last. */
+enum penstock_status kafka_watermarks(struct kafka *kafka, const char *topic, int32_t partition, int64_t *start,
+                                      int64_t *end, struct penstock_error *error);
+/* Deletes the partition's records below `offset`. The embedded broker cannot. */
+enum penstock_status kafka_delete_records(struct kafka *kafka, const char *topic, int32_t partition, int64_t offset,
+                                          struct penstock_error *error);
+
+/* ---- Writing. A partition of -1 goes by the key. The record gets the time of sending as its timestamp. ---- */
+
+/* Copies the record and returns, unless too many are in flight. Records for one partition keep their order.
+ * When Kafka has it, which is by the next kafka_flush(), its offset goes to *offset unless that is NULL; if it could
+ * not be written, -1 does. */
+enum penstock_status kafka_send(struct kafka *kafka, const char *topic, int32_t partition,
+                                const struct message *message, int64_t *offset, struct penstock_error *error);
+/* Waits for all that was sent. Fails if any record since the last flush did. No *offset is written after it returns. */
+enum penstock_status kafka_flush(struct kafka *kafka, struct penstock_error *error);
+/* The two together. */
+enum penstock_status kafka_publish(struct kafka *kafka, const char *topic, int32_t partition,
+                                   const struct message *message, int64_t *offset, struct penstock_error *error);
+
+/* ---- Reading ---- */
+
+/* How far a topic has been read. {0} is the start of the log, and so is any offset that has been deleted. */
+struct kafka_cursor {
+    int64_t *next; /* For each partition. A scan adds those that are missing. */
+    int32_t partitions;
+};
+
+void kafka_cursor_free(struct kafka_cursor *cursor);
+
+/* The message is borrowed. Return false to end the scan; the cursor is then just past this record.
+ * It may write with the same client, but not read. */
+typedef bool kafka_visit_fn(void *user, int32_t partition, const struct message *message);
+
+/* Visits every record from the cursor to the end of the log as it was at the call, each partition in order, and moves
+ * the cursor. With nothing new it costs a round trip or two. A topic that does not exist is empty. */
+enum penstock_status kafka_scan(struct kafka *kafka, const char *topic, struct kafka_cursor *cursor,
+                                kafka_visit_fn *visit, void *user, struct penstock_error *error);
+/* Visits one partition's records from offset `from` up to, but not including, `to` or the end of the log. */
+enum penstock_status kafka_read(struct kafka *kafka, const char *topic, int32_t partition, int64_t from, int64_t to,
+                                kafka_visit_fn *visit, void *user, struct penstock_error *error);
+
+#endif

@@ -1,0 +1,40 @@
+/* topics.h: what a fleet needs from Kafka, and making sure that it is there. */
+#ifndef PENSTOCK_TOPICS_H
+#define PENSTOCK_TOPICS_H
+
+#include "config/config.h"
+#include "kafka/kafka.h"
+
+/* Kafka's ACL operations. */
+enum topic_access {
+    ACCESS_READ = 1,
+    ACCESS_WRITE = 2,
+    ACCESS_DESCRIBE_CONFIGS = 4,
+    ACCESS_CREATE = 8,
+    ACCESS_DELETE = 16
+};
+
+struct topic_need {
+    const char *name;
+    bool own;           /* One of penstock's. The user's have no partition count and no settings. */
+    int32_t partitions; /* To create it with. */
+    bool exact;         /* No other count will do. */
+    const struct config_property *settings;
+    size_t setting_count;
+    unsigned worker;   /* What a worker must be allowed. READ, WRITE and DELETE each bring Describe with them. */
+    unsigned commands; /* What `send`, `dead`, `review` and the rest need, also when the console runs them. */
+};
+
+/* Needs no server. penstock's own come first, in the order of enum own_topic. The caller frees the array.
+ * The only group is policy.name, with Read; `start: group:NAME` also needs Describe on that one. */
+struct topic_need *topics_needed(const struct config *config, size_t *count);
+
+/* Creates penstock's own topics if they are missing and `topics.create` allows it, and checks the ones that exist.
+ * PENSTOCK_ECONFIG if one has a setting that could lose an open job. */
+enum penstock_status topics_ensure(struct kafka *kafka, const struct config *config, struct penstock_error *error);
+/* For `check --connect`: changes nothing. Appends a line for the cluster and one for each topic to `findings`.
+ * Fails if Kafka cannot be reached, a topic is missing that a worker would not create, or as topics_ensure() does. */
+enum penstock_status topics_check(struct kafka *kafka, const struct config *config, struct buf *findings,
+                                  struct penstock_error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* worker.h: one running worker, as other threads see it. Any thread may call these, unless it says otherwise. */
+#ifndef PENSTOCK_WORKER_H
+#define PENSTOCK_WORKER_H
+
+#include "config/config.h"
+#include "core/report.h"
+
+struct log;
+struct worker;
+
+/* Connects to nothing. It owns the configuration from now on; the log must outlive it. */
+struct worker *worker_new(struct config *config, struct log *log, bool accept_changes);
+/* Runs jobs on the calling thread until worker_stop(), or a refusal. Once. */
+enum penstock_status worker_run(struct worker *worker, struct penstock_error *error);
+/* After worker_run(): waits this long at most for calls that ignored their cancellation, and says if none is left. */
+bool worker_drained(struct worker *worker, int64_t most_ms);
+/* Waits for such calls however long they take. Accepts NULL. */
+void worker_free(struct worker *worker);
+
+/* These two return at once, and may be called from a signal handler, even before worker_run(). */
+void worker_stop(struct worker *worker);
+void worker_reload(struct worker *worker);
+
+/* The latest. Every configuration that this has returned stays valid until worker_free(). */
+const struct config *worker_config(struct worker *worker);
+struct log *worker_log(struct worker *worker);
+/* Random, never 0, and the same for the worker's life. */
+uint64_t worker_id(const struct worker *worker);
+
+/* The loop has turned in the last few seconds, or has not begun. Kafka and Redis have no part in this. */
+bool worker_healthy(struct worker *worker);
+/* It is in its group, reaches Kafka and Redis, and is not stopping. If not, `why` (optional) gets a sentence. */
+bool worker_ready(struct worker *worker, struct penstock_error *why);
+/* Start-up is over: penstock's own topics exist, and the configuration was accepted. */
+bool worker_started(struct worker *worker);
+/* It is assigned the state topic. That can be out of date, so two workers may both believe it for a while. */
+bool worker_is_leader(struct worker *worker);
+
+/* The latest report, never NULL, which is about a second old at most. With `fresh` it asks the loop for a new one and
+ * waits a short while for that. Give each back, before worker_free(). */
+const struct report *worker_report(struct worker *worker, bool fresh);
+void worker_report_release(struct worker *worker, const struct report *report);
+
+#endif
