@@ -4,6 +4,7 @@
 #define PENSTOCK_CONFIG_H
 
 #include "core/policy.h"
+#include "store/store.h"
 
 struct http_options;
 struct exec_options;
@@ -47,17 +48,6 @@ struct config_kafka {
     size_t source_count, result_count;
 };
 
-struct config_redis {
-    const char *url;
-    const char *sentinel_master, *sentinel_password;
-    const char *const *sentinels; /* Each is HOST:PORT. */
-    size_t sentinel_count;
-    bool cluster;
-    const char *ca_file, *cert_file, *key_file;
-    uint32_t wait_replicas;
-    bool allow_eviction;
-};
-
 enum role { ROLE_VIEWER, ROLE_OPERATOR };
 
 struct config_token {
@@ -94,7 +84,7 @@ struct config {
     const struct config_handler *handlers; /* handlers[i] runs policy.types[i]. */
     struct config_start start;
     struct config_kafka kafka;
-    struct config_redis redis;
+    struct store_options redis;
     struct config_admin admin;
     bool embedded; /* The broker is librdkafka's mock: no topic admin, and no look-up by time. */
     bool log_json;
