@@ -1,0 +1,24 @@
+/* admin.h: the HTTP server on `admin.listen`. It has its own threads, so it answers while the worker is stuck. */
+#ifndef PENSTOCK_ADMIN_H
+#define PENSTOCK_ADMIN_H
+
+#include "base/base.h"
+
+struct admin;
+struct keeper;
+struct scheduler;
+struct worker;
+
+/* What it reports on. All must outlive it. */
+struct admin_sources {
+    struct worker *worker;
+    struct keeper *keeper;
+    struct scheduler *scheduler;
+};
+
+/* Fails if it cannot listen. */
+enum penstock_status admin_start(struct admin_sources sources, struct admin **out, struct penstock_error *error);
+/* Waits for requests in progress, and frees. Takes NULL. */
+void admin_stop(struct admin *admin);
+
+#endif
