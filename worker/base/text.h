@@ -4,6 +4,8 @@
 
 #include "base/bytes.h"
 
+/* The length of the UTF-8 character that starts `text`, and its code; 0 if there is no well-formed one. */
+size_t text_character(struct bytes text, uint32_t *code);
 bool text_is_utf8(struct bytes text);
 /* At most `most` bytes from the start, not cut inside a UTF-8 character. */
 struct bytes text_cut(struct bytes text, size_t most);
