@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 
+#define DAY_S 86400
 #define CALENDAR_WARNING_DAYS 30
 
 struct calendar {
@@ -19,11 +20,13 @@ bool calendar_works(const struct calendar *calendar, int64_t day);
 bool calendar_parse_date(struct bytes text, int64_t *day);
 /* "sun" or "Sunday" gives 0, in any case; -1 if it names no day. */
 int calendar_parse_weekday(struct bytes text);
+/* Likewise, "jan" or "January" gives 1. */
+int calendar_parse_month(struct bytes text);
 
 /* Rounds down, also before 1970. */
 static inline int64_t calendar_day(int64_t seconds)
 {
-    return seconds / 86400 - (seconds % 86400 < 0);
+    return seconds / DAY_S - (seconds % DAY_S < 0);
 }
 
 static inline int calendar_weekday(int64_t day)

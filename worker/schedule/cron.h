@@ -5,7 +5,6 @@
 #include "base/text.h"
 
 #define CRON_TEXT_MAX 1024
-#define DAY_S 86400
 
 /* Bit n is set if the field takes n. Sunday is weekday 0. */
 struct cron {

@@ -29,12 +29,12 @@ struct plan {
 };
 
 /* Raise progress.ended to each "ended/" mark that is read; marks can come out of order. A pause counts as downtime. */
-struct plan plan_make(const struct schedule *schedule, struct progress progress, bool paused, int64_t now);
+struct plan plan_make(const struct schedule *schedule, struct progress before, bool paused, int64_t now);
 const char *miss_name(enum miss miss);
 
 /* Holds a fire's record between plan_record() calls. Starts as {0}. */
 struct fire_space {
-    struct buf id, body;
+    struct buf id;
     struct envelope_space envelope;
 };
 

@@ -33,7 +33,7 @@ struct schedule {
 
     const struct type_policy *type; /* The job type, or the workflow's first step. */
     const char *tenant;             /* NULL: `default`. */
-    const char *body;               /* NULL: {"schedule":NAME,"fire_time":RFC3339}. */
+    const char *body;               /* NULL: empty. */
 };
 
 /* The first fire time later than `after`. NEVER if the calendar has run out or there is none in 50 years. */
