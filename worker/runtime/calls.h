@@ -19,12 +19,8 @@ struct calls_sink {
     void *user;
 };
 
-/* Fails with PENSTOCK_ECONFIG unless the table and the job types with `handler: linked` match. Starts nothing. */
-enum penstock_status calls_check(const struct config *config, const struct penstock_handler *handlers, size_t count,
-                                 struct penstock_error *error);
-/* Keeps no pointer into the configuration or the table. A call of a linked type that the table lacks is `failed`. */
-enum penstock_status calls_new(struct calls **out, uv_loop_t *loop, const struct config *config,
-                               const struct penstock_handler *handlers, size_t count, struct calls_sink sink,
+/* Keeps no pointer into the configuration. A call of a linked type that has no handler is `failed`. */
+enum penstock_status calls_new(struct calls **out, uv_loop_t *loop, const struct config *config, struct calls_sink sink,
                                struct penstock_error *error);
 /* Later calls use this configuration's handlers and `slots`; it has the same job types. On failure nothing changes. */
 enum penstock_status calls_reload(struct calls *calls, const struct config *config, struct penstock_error *error);

@@ -1,0 +1,114 @@
+#include "handlers/common/fields.h"
+
+#include <stdio.h>
+#include <time.h>
+
+/* Before escaping, which can treble it. That still fits one environment variable. */
+#define RECORD_FIELDS_MAX ((size_t)32 * 1024)
+#define NAME_SAFE "!#$&'*+-.^_`|~"
+#define VALUE_SAFE NAME_SAFE " \"(),/:;<=>?@[\\]{}"
+
+struct fields {
+    const penstock_job *job;
+    struct str *scratch;
+    field_fn *give;
+    void *user;
+};
+
+static void give_text(const struct fields *fields, const char *name, enum penstock_text which)
+{
+    struct penstock_bytes text = penstock_job_text(fields->job, which);
+    fields->scratch->size = 0;
+    str_add_escaped(fields->scratch, text, STR_URL_SAFE);
+    fields->give(name, text.data != NULL ? fields->scratch->data : NULL, fields->user);
+}
+
+static void give_number(const struct fields *fields, const char *name, enum penstock_number which)
+{
+    fields->scratch->size = 0;
+    str_add_number(fields->scratch, penstock_job_number(fields->job, which));
+    fields->give(name, fields->scratch->data, fields->user);
+}
+
+static void give_time(const struct fields *fields, const char *name, enum penstock_number which)
+{
+    int64_t ms = penstock_job_number(fields->job, which);
+    time_t seconds = ms / 1000;
+    struct tm utc;
+    if (ms <= 0 || gmtime_r(&seconds, &utc) == NULL) {
+        fields->give(name, NULL, fields->user);
+        return;
+    }
+    char text[64];
+    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &utc);
+    if (ms % 1000 != 0)
+        snprintf(text + size - 1, sizeof text - size, ".%03dZ", (int)(ms % 1000));
+    fields->give(name, text, fields->user);
+}
+
+static void add_value(struct str *out, struct penstock_bytes value)
+{
+    /* HTTP would drop a space at either end. */
+    str_add_escaped(out, value, view_trim(value).size == value.size ? VALUE_SAFE : NAME_SAFE);
+}
+
+static void give_value(const struct fields *fields, const char *name, struct penstock_bytes value)
+{
+    fields->scratch->size = 0;
+    add_value(fields->scratch, value);
+    fields->give(name, value.size > 0 ? fields->scratch->data : NULL, fields->user);
+}
+
+static void give_headers(const struct fields *fields)
+{
+    struct penstock_bytes name, value, content_type = {0}, traceparent = {0};
+    struct str *scratch = fields->scratch;
+    for (size_t i = 0; penstock_job_header(fields->job, i, &name, &value); i++) {
+        if (view_is(name, "content-type")) {
+            content_type = view_trim(value);
+        } else if (view_is(name, "traceparent")) {
+            traceparent = view_trim(value);
+        } else {
+            scratch->size = 0;
+            str_add_text(scratch, FIELDS_HEADER_PREFIX);
+            str_add_escaped(scratch, name, NAME_SAFE);
+            str_add(scratch, "", 1);
+            size_t value_at = scratch->size;
+            add_value(scratch, value);
+            fields->give(scratch->data, scratch->data + value_at, fields->user);
+        }
+    }
+    give_value(fields, "Content-Type", content_type.size > 0 ? content_type : view_of("application/octet-stream"));
+    give_value(fields, "traceparent", traceparent);
+}
+
+bool fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *user)
+{
+    size_t size = penstock_job_text(job, PENSTOCK_RECORD_KEY).size;
+    struct penstock_bytes name, value;
+    for (size_t i = 0; penstock_job_header(job, i, &name, &value); i++)
+        size += sizeof FIELDS_HEADER_PREFIX + name.size + value.size;
+    if (size > RECORD_FIELDS_MAX) {
+        penstock_job_set_error(job, "the record's key and headers take %zu bytes; a handler can be sent %zu", size,
+                               RECORD_FIELDS_MAX);
+        return false;
+    }
+
+    const struct fields fields = {job, scratch, give, user};
+    give_text(&fields, "Idempotency-Key", PENSTOCK_IDEMPOTENCY_KEY);
+    give_text(&fields, "Penstock-Job", PENSTOCK_TYPE);
+    give_text(&fields, "Penstock-Id", PENSTOCK_ID);
+    give_text(&fields, "Penstock-Tenant", PENSTOCK_TENANT);
+    give_text(&fields, "Penstock-Record-Key", PENSTOCK_RECORD_KEY);
+    give_text(&fields, "Penstock-Topic", PENSTOCK_TOPIC);
+    give_number(&fields, "Penstock-Partition", PENSTOCK_PARTITION);
+    give_number(&fields, "Penstock-Offset", PENSTOCK_OFFSET);
+    give_number(&fields, "Penstock-Timestamp", PENSTOCK_TIMESTAMP);
+    give_number(&fields, "Penstock-Attempt", PENSTOCK_ATTEMPT);
+    give_time(&fields, "Penstock-First-Attempt", PENSTOCK_FIRST_ATTEMPT);
+    give_time(&fields, "Penstock-Attempt-Deadline", PENSTOCK_DEADLINE);
+    give_time(&fields, "Penstock-Fire-Time", PENSTOCK_FIRE_TIME);
+    give("Penstock-Degraded", penstock_job_number(job, PENSTOCK_DEGRADED) != 0 ? "1" : NULL, user);
+    give_headers(&fields);
+    return true;
+}

@@ -1,0 +1,15 @@
+/* fields.h: what a handler in another process is told about its job, under the names of HTTP headers. */
+#ifndef PENSTOCK_FIELDS_H
+#define PENSTOCK_FIELDS_H
+
+#include "handlers/common/str.h"
+
+#define FIELDS_HEADER_PREFIX "Penstock-Header-"
+
+/* Both are printable ASCII, whatever the record holds. The value is NULL for a field that this job lacks. */
+typedef void field_fn(const char *name, const char *value, void *user);
+
+/* Gives every field. False, with the job's error set, if the record's key and headers are too large to pass on. */
+bool fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *user);
+
+#endif

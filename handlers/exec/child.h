@@ -1,0 +1,32 @@
+/* child.h: runs one command to its end, blocking. It installs no signal handler and waits for no other process, so a
+ * program that embeds the worker keeps its own. */
+#ifndef PENSTOCK_EXEC_CHILD_H
+#define PENSTOCK_EXEC_CHILD_H
+
+#include "handlers/common/str.h"
+
+#define CHILD_COMPLAINT_MAX 768
+
+enum child_end {
+    CHILD_NOT_STARTED, /* `code` is an errno. */
+    CHILD_EXITED,      /* `code` is its status. */
+    CHILD_SIGNALLED,   /* `code` is the signal. */
+    CHILD_STOPPED,     /* By us, since the job was cancelled. */
+    CHILD_LOST         /* Another part of the program took its status. */
+};
+
+struct child {
+    char *const *arguments, *const *environment;
+    size_t output_max;
+
+    enum child_end end;
+    int code;
+    struct str output;    /* The start of standard output. */
+    struct str complaint; /* The end of standard error. */
+};
+
+/* The job's body is its standard input. When this returns, its whole process group has been killed.
+ * The caller frees the two texts. */
+void child_run(struct child *child, const penstock_job *job);
+
+#endif

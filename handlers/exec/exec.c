@@ -1,0 +1,186 @@
+#include "handlers/exec/exec.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include "handlers/common/answer.h"
+#include "handlers/common/fields.h"
+#include "handlers/exec/child.h"
+
+#define EXIT_REJECTED 113
+#define EXIT_REVIEW 114
+#define PREFIX "PENSTOCK_"
+
+/* Owns its strings, and ends in NULL once it has any. Starts as {0}. */
+struct words {
+    char **items;
+    size_t count;
+};
+
+struct exec_handler {
+    struct words command, reconcile_command;
+};
+
+static void words_add(struct words *words, const char *word)
+{
+    words->items = (char **)must(reallocarray((void *)words->items, words->count + 2, sizeof *words->items));
+    words->items[words->count++] = copy_of(word);
+    words->items[words->count] = NULL;
+}
+
+static void words_free(struct words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        free(words->items[i]);
+    free((void *)words->items);
+}
+
+/* Penstock-Record-Key becomes PENSTOCK_RECORD_KEY. It takes the place of any earlier variable of that name. */
+static void set_variable(const char *name, const char *value, void *user)
+{
+    struct words *environment = user;
+    struct str variable = {0};
+    if (strncmp(name, "Penstock-", strlen(PREFIX)) != 0)
+        str_add_text(&variable, PREFIX);
+    for (; *name != '\0'; name++) {
+        char c = (char)(*name >= 'a' && *name <= 'z' ? *name - 'a' + 'A' : *name);
+        str_add(&variable, (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ? &c : "_", 1);
+    }
+    str_add_text(&variable, "=");
+    for (size_t i = environment->count; i-- > 0;) {
+        if (strncmp(environment->items[i], variable.data, variable.size) == 0) {
+            free(environment->items[i]);
+            environment->items[i] = environment->items[--environment->count];
+            environment->items[environment->count] = NULL;
+        }
+    }
+    if (value != NULL) {
+        str_add_text(&variable, value);
+        words_add(environment, variable.data);
+    }
+    str_free(&variable);
+}
+
+static void explain(penstock_job *job, const struct child *child)
+{
+    struct penstock_bytes said = view_trim(str_view(&child->complaint));
+    const char *program = child->arguments[0], *colon = said.size > 0 ? ": " : "";
+    switch (child->end) {
+    case CHILD_NOT_STARTED:
+        penstock_job_set_error(job, "cannot start %s: %s", program, strerror(child->code));
+        break;
+    case CHILD_EXITED:
+    case CHILD_SIGNALLED:
+        penstock_job_set_error(job, "%s %s %d%s%.*s", program,
+                               child->end == CHILD_EXITED ? "exited with status" : "was killed by signal", child->code,
+                               colon, (int)said.size, said.data);
+        break;
+    case CHILD_STOPPED:
+        penstock_job_set_error(job, "%s %s%s%.*s", program,
+                               penstock_job_number(job, PENSTOCK_REMAINING_MS) > 0 ? "was cancelled" : "timed out",
+                               colon, (int)said.size, said.data);
+        break;
+    case CHILD_LOST:
+        penstock_job_set_error(job, "the status of %s is lost: this program ignores SIGCHLD or waits for any child",
+                               program);
+        break;
+    }
+}
+
+static enum penstock_outcome judge(const struct child *child)
+{
+    /* Even a missing program is no fault of the job's, and the breaker holds the rest back until it is mended. */
+    if (child->end == CHILD_NOT_STARTED)
+        return child->code == E2BIG ? PENSTOCK_FAILED : PENSTOCK_RETRY;
+    switch (child->end == CHILD_EXITED ? child->code : -1) {
+    case EX_OK:
+        return PENSTOCK_DONE;
+    case EXIT_REJECTED:
+        return PENSTOCK_REJECTED;
+    case EX_TEMPFAIL:
+        return PENSTOCK_RETRY;
+    case EX_USAGE:
+    case EX_DATAERR:
+        return PENSTOCK_FAILED;
+    case EX_NOPERM:
+        return PENSTOCK_DENIED;
+    case EXIT_REVIEW:
+        return PENSTOCK_REVIEW;
+    default:
+        return PENSTOCK_UNKNOWN;
+    }
+}
+
+/* The caller frees *output. */
+static enum penstock_outcome execute(penstock_job *job, const struct words *command, size_t output_max,
+                                     struct str *output)
+{
+    struct words environment = {0};
+    for (char **variable = environ; variable != NULL && *variable != NULL; variable++)
+        if (strncmp(*variable, PREFIX "HEADER_", strlen(PREFIX "HEADER_")) != 0)
+            words_add(&environment, *variable);
+
+    enum penstock_outcome outcome = PENSTOCK_FAILED;
+    struct str scratch = {0};
+    if (fields_each(job, &scratch, set_variable, &environment)) {
+        struct child child = {.arguments = command->items, .environment = environment.items, .output_max = output_max};
+        child_run(&child, job);
+        outcome = judge(&child);
+        if (outcome != PENSTOCK_DONE)
+            explain(job, &child);
+        if (child.end == CHILD_NOT_STARTED)
+            penstock_job_set_used(job, 0, 0);
+        *output = child.output;
+        str_free(&child.complaint);
+    }
+    str_free(&scratch);
+    words_free(&environment);
+    return outcome;
+}
+
+static enum penstock_outcome run(penstock_job *job, void *user)
+{
+    const struct exec_handler *handler = user;
+    struct str output = {0};
+    enum penstock_outcome outcome = execute(job, &handler->command, STR_OUTPUT_MAX + 1, &output);
+    if (outcome == PENSTOCK_DONE && output.size > 0)
+        penstock_job_set_output(job, output.data, output.size);
+    str_free(&output);
+    return outcome;
+}
+
+static enum penstock_outcome reconcile(penstock_job *job, void *user)
+{
+    const struct exec_handler *handler = user;
+    struct str output = {0};
+    enum penstock_outcome answer = PENSTOCK_UNKNOWN;
+    if (execute(job, &handler->reconcile_command, ANSWER_MAX, &output) == PENSTOCK_DONE) {
+        answer = answer_of_reconciler(str_view(&output));
+        if (answer == PENSTOCK_UNKNOWN)
+            answer = answer_read(job, str_view(&output));
+    }
+    str_free(&output);
+    return answer;
+}
+
+struct penstock_handler exec_handler_new(const struct exec_options *options)
+{
+    struct exec_handler *handler = must(calloc(1, sizeof *handler));
+    for (const char *const *word = options->command; *word != NULL; word++)
+        words_add(&handler->command, *word);
+    for (const char *const *word = options->reconcile_command; word != NULL && *word != NULL; word++)
+        words_add(&handler->reconcile_command, *word);
+    return (struct penstock_handler)PENSTOCK_HANDLER(.run = run, .user = handler,
+                                                     .reconcile =
+                                                         handler->reconcile_command.count > 0 ? reconcile : NULL);
+}
+
+void exec_handler_free(struct penstock_handler *handler)
+{
+    struct exec_handler *exec = handler->user;
+    words_free(&exec->command);
+    words_free(&exec->reconcile_command);
+    free(exec);
+}

@@ -1,0 +1,220 @@
+#include "handlers/http/http.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "handlers/common/answer.h"
+#include "handlers/common/fields.h"
+#include "handlers/http/client.h"
+#include "handlers/http/reply.h"
+#include "handlers/http/signature.h"
+
+struct http_handler {
+    struct http_client *client;
+    struct http_endpoint *attempts, *questions;
+    char *url, *reconcile_url;
+    bool reconcile_post, quote_key;
+    struct http_status_rule *statuses;
+    size_t status_count;
+    struct signature_key key; /* Of size 0 if requests are not signed. */
+};
+
+/* With no job, puts a letter in each place. False at a "{" that starts no placeholder. */
+static bool fill_url(struct str *out, const char *url, const penstock_job *job)
+{
+    static const struct {
+        const char *name;
+        enum penstock_text text;
+    } places[] = {
+        {"{idempotency_key}", PENSTOCK_IDEMPOTENCY_KEY}, {"{id}", PENSTOCK_ID}, {"{tenant}", PENSTOCK_TENANT}};
+    for (const char *brace; (brace = strchr(url, '{')) != NULL;) {
+        str_add(out, url, (size_t)(brace - url));
+        size_t i = 0;
+        while (strncmp(brace, places[i].name, strlen(places[i].name)) != 0)
+            if (++i == sizeof places / sizeof places[0])
+                return false;
+        struct penstock_bytes text = job != NULL ? penstock_job_text(job, places[i].text) : view_of("x");
+        /* An id of ".." must not climb the path. */
+        str_add_escaped(out, text, view_is(text, ".") || view_is(text, "..") ? "" : STR_URL_SAFE);
+        url = brace + strlen(places[i].name);
+    }
+    str_add_text(out, url);
+    return true;
+}
+
+static bool check_url(const char *key, const char *url, struct penstock_error *error)
+{
+    if (url == NULL)
+        return refuse(error, "%s: is required", key);
+    const char *host = strstr(url, "://");
+    if (host != NULL && host[3 + strcspn(host + 3, "/?{")] == '{')
+        return refuse(error, "%s: a placeholder cannot be in the host, or a job could choose where it is sent", key);
+    struct str filled = {0};
+    bool valid = fill_url(&filled, url, NULL)
+                     ? http_url_check(key, filled.data, error)
+                     : refuse(error, "%s: the placeholders are {idempotency_key}, {id} and {tenant}", key);
+    str_free(&filled);
+    return valid;
+}
+
+bool http_options_check(const struct http_options *options, struct penstock_error *error)
+{
+    struct signature_key key;
+    if (options->signing_secret != NULL && !signature_key_read(&key, options->signing_secret))
+        return refuse(error, "signing_secret: must be whsec_ and then a key of at most %d bytes in base64",
+                      SIGNATURE_KEY_MAX);
+    return check_url("url", options->url, error) &&
+           (options->reconcile_url == NULL || check_url("reconcile_url", options->reconcile_url, error)) &&
+           http_headers_check(options->headers, options->header_count, error) && http_tls_check(&options->tls, error);
+}
+
+static void add_field(const char *name, const char *value, void *transfer)
+{
+    http_add_header(transfer, name, value);
+}
+
+static void add_field_quoting_key(const char *name, const char *value, void *transfer)
+{
+    char quoted[40];
+    if (strcmp(name, "Idempotency-Key") == 0) {
+        snprintf(quoted, sizeof quoted, "\"%s\"", value);
+        value = quoted;
+    }
+    http_add_header(transfer, name, value);
+}
+
+static enum penstock_outcome prepare(struct http_transfer *transfer, const struct http_handler *handler,
+                                     const char *url, bool with_body)
+{
+    if (!fields_each(transfer->job, &transfer->scratch, handler->quote_key ? add_field_quoting_key : add_field,
+                     transfer))
+        return PENSTOCK_FAILED;
+    fill_url(&transfer->url, url, transfer->job);
+    if (with_body)
+        transfer->body = penstock_job_text(transfer->job, PENSTOCK_BODY);
+    if (handler->key.size > 0)
+        signature_add(transfer, &handler->key);
+    return PENSTOCK_LATER;
+}
+
+static enum penstock_outcome prepare_attempt(struct http_transfer *transfer, void *user)
+{
+    const struct http_handler *handler = user;
+    return prepare(transfer, handler, handler->url, true);
+}
+
+static enum penstock_outcome prepare_question(struct http_transfer *transfer, void *user)
+{
+    const struct http_handler *handler = user;
+    return prepare(transfer, handler, handler->reconcile_url, handler->reconcile_post);
+}
+
+/* Passes on what any reply may say. Returns whether it has a Retry-After, readable or not. */
+static bool note_headers(const struct http_transfer *transfer)
+{
+    int64_t tokens;
+    double cost;
+    http_read_used(http_reply_header(transfer, "Penstock-Used"), &tokens, &cost);
+    penstock_job_set_used(transfer->job, tokens, cost);
+    struct penstock_bytes retry_after = http_reply_header(transfer, "Retry-After");
+    if (retry_after.data != NULL)
+        penstock_job_set_retry_after(transfer->job, http_retry_after_ms(retry_after, wall_clock_ms()));
+    return retry_after.data != NULL;
+}
+
+static enum penstock_outcome judge_status(const struct http_handler *handler, int status, bool has_retry_after)
+{
+    const struct http_status_rule *best = NULL;
+    for (size_t i = 0; i < handler->status_count; i++) {
+        const struct http_status_rule *rule = &handler->statuses[i];
+        if (status >= rule->first && status <= rule->last && (best == NULL || rule->first == rule->last))
+            best = rule;
+    }
+    return best != NULL ? best->outcome : http_status_outcome(status, has_retry_after);
+}
+
+/* No error quotes the reply, which may echo the payload. */
+static enum penstock_outcome conclude_attempt(struct http_transfer *transfer, void *user)
+{
+    bool has_retry_after = note_headers(transfer);
+    struct penstock_bytes told = http_reply_header(transfer, "Penstock-Outcome");
+    enum penstock_outcome outcome =
+        told.data != NULL ? answer_of_attempt(told) : judge_status(user, transfer->status, has_retry_after);
+    if (outcome == PENSTOCK_LATER) {
+        penstock_job_set_error(transfer->job, "HTTP %d with a Penstock-Outcome that is no outcome", transfer->status);
+        return PENSTOCK_UNKNOWN;
+    }
+    if (outcome != PENSTOCK_DONE)
+        penstock_job_set_error(transfer->job, "HTTP %d%s%.*s", transfer->status,
+                               told.size > 0 ? " with Penstock-Outcome: " : "", (int)told.size,
+                               told.size > 0 ? told.data : "");
+    else if (transfer->reply.size > 0)
+        penstock_job_set_output(transfer->job, transfer->reply.data, transfer->reply.size);
+    return outcome;
+}
+
+static enum penstock_outcome conclude_question(struct http_transfer *transfer, void *user)
+{
+    (void)user;
+    note_headers(transfer);
+    if (transfer->status == 200 && !transfer->reply_cut)
+        return answer_read(transfer->job, str_view(&transfer->reply));
+    /* Not even a 404 is "absent": a mistyped URL must not cause a second effect. */
+    penstock_job_set_error(transfer->job, "the reconciler answered HTTP %d%s", transfer->status,
+                           transfer->reply_cut ? " with a reply that is too long" : ", and only 200 is an answer");
+    return PENSTOCK_UNKNOWN;
+}
+
+static enum penstock_outcome run(penstock_job *job, void *user)
+{
+    struct http_handler *handler = user;
+    return http_client_call(handler->client, handler->attempts, job);
+}
+
+static enum penstock_outcome reconcile(penstock_job *job, void *user)
+{
+    struct http_handler *handler = user;
+    return http_client_call(handler->client, handler->questions, job);
+}
+
+static void cancel(penstock_job *job, void *user)
+{
+    (void)job;
+    http_client_cancel(((struct http_handler *)user)->client);
+}
+
+struct penstock_handler http_handler_new(struct http_client *client, const struct http_options *options)
+{
+    struct http_handler *handler = must(malloc(sizeof *handler));
+    *handler = (struct http_handler){.client = client,
+                                     .url = copy_of(options->url),
+                                     .reconcile_url = copy_of(options->reconcile_url),
+                                     .reconcile_post = options->reconcile_post,
+                                     .quote_key = options->quote_key,
+                                     .statuses = must(calloc(options->status_count + 1, sizeof *handler->statuses)),
+                                     .status_count = options->status_count};
+    for (size_t i = 0; i < options->status_count; i++)
+        handler->statuses[i] = options->statuses[i];
+    if (options->signing_secret != NULL)
+        signature_key_read(&handler->key, options->signing_secret);
+
+    struct http_protocol attempt = {prepare_attempt, conclude_attempt, .reply_max = STR_OUTPUT_MAX + 1};
+    struct http_protocol question = {prepare_question, conclude_question, .reply_max = ANSWER_MAX,
+                                     .get = !options->reconcile_post, .only_asks = true};
+    handler->attempts = http_endpoint_new(attempt, handler, options->headers, options->header_count, &options->tls);
+    handler->questions = http_endpoint_new(question, handler, options->headers, options->header_count, &options->tls);
+    return (struct penstock_handler)PENSTOCK_HANDLER(.flags = PENSTOCK_ASYNC, .run = run,
+                                                     .reconcile = options->reconcile_url != NULL ? reconcile : NULL,
+                                                     .cancel = cancel, .user = handler);
+}
+
+void http_handler_free(struct penstock_handler *handler)
+{
+    struct http_handler *http = handler->user;
+    http_endpoint_free(http->attempts);
+    http_endpoint_free(http->questions);
+    free(http->statuses);
+    free(http->url);
+    free(http->reconcile_url);
+    free(http);
+}

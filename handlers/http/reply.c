@@ -1,0 +1,84 @@
+#include "handlers/http/reply.h"
+
+#include <curl/curl.h>
+#include <math.h>
+
+#include "handlers/common/str.h"
+
+enum penstock_outcome http_status_outcome(int status, bool has_retry_after)
+{
+    switch (status) {
+    case 408:
+    case 425:
+    case 429:
+    case 529:
+        return PENSTOCK_RETRY;
+    case 503: /* A proxy sends a bare one while the service may still be at work. */
+        return has_retry_after ? PENSTOCK_RETRY : PENSTOCK_UNKNOWN;
+    case 401:
+    case 402:
+    case 403:
+    case 407:
+        return PENSTOCK_DENIED;
+    case 302: /* These two often follow a POST that worked, */
+    case 303:
+    case 409: /* and this may mean that an earlier copy is still running. */
+        return PENSTOCK_UNKNOWN;
+    default:
+        if (status >= 200 && status <= 299)
+            return PENSTOCK_DONE;
+        return status >= 300 && status <= 499 ? PENSTOCK_FAILED : PENSTOCK_UNKNOWN;
+    }
+}
+
+int64_t http_retry_after_ms(struct penstock_bytes value, int64_t now_ms)
+{
+    double seconds;
+    if (view_take_number(&value, &seconds))
+        return value.size == 0 ? (int64_t)(seconds * 1000) : 0;
+    /* libcurl also reads much that is no HTTP date; all three forms start with a day's name and have a time. */
+    char date[64] = "";
+    if (value.size == 0 || value.size >= sizeof date || strchr("MTWFS", value.data[0]) == NULL)
+        return 0;
+    memcpy(date, value.data, value.size);
+    int64_t at_ms = strchr(date, ':') != NULL ? (int64_t)curl_getdate(date, NULL) : -1;
+    at_ms = (at_ms < INT64_MAX / 4000 ? at_ms : INT64_MAX / 4000) * 1000;
+    return at_ms > now_ms ? at_ms - now_ms : 0;
+}
+
+/* Takes all up to the separator, and that too. */
+static struct penstock_bytes take_until(struct penstock_bytes *rest, char separator)
+{
+    const char *end = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
+    struct penstock_bytes part = {rest->data, end != NULL ? (size_t)(end - rest->data) : rest->size};
+    *rest = end != NULL ? (struct penstock_bytes){end + 1, rest->size - part.size - 1} : (struct penstock_bytes){0};
+    return view_trim(part);
+}
+
+/* Most languages print a small cost with an exponent. */
+static double read_amount(struct penstock_bytes text)
+{
+    double amount, exponent = 0;
+    if (!view_take_number(&text, &amount))
+        return -1;
+    if (text.size > 2 && (text.data[0] == 'e' || text.data[0] == 'E') && text.data[1] == '-') {
+        text = (struct penstock_bytes){text.data + 2, text.size - 2};
+        view_take_number(&text, &exponent);
+    }
+    return text.size == 0 ? amount / pow(10, exponent) : -1;
+}
+
+void http_read_used(struct penstock_bytes value, int64_t *tokens, double *cost)
+{
+    *tokens = -1;
+    *cost = -1;
+    while (value.size > 0) {
+        struct penstock_bytes pair = take_until(&value, ',');
+        struct penstock_bytes name = take_until(&pair, '=');
+        double amount = read_amount(view_trim(pair));
+        if (view_is(name, "tokens"))
+            *tokens = (int64_t)ceil(amount);
+        else if (view_is(name, "cost"))
+            *cost = amount;
+    }
+}

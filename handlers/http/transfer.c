@@ -1,0 +1,284 @@
+#include "handlers/http/transfer.h"
+
+#include <stdlib.h>
+
+#define REPLY_HEADERS_MAX ((size_t)64 * 1024)
+#define BUFFER_KEPT ((size_t)8 * 1024)
+/* A server that closes an idle connection just as we use it makes the attempt unknown. None common is this quick. */
+#define IDLE_MAX_SECONDS 1L
+
+struct http_endpoint {
+    struct http_protocol protocol;
+    void *user;
+    char *ca_file, *cert_file, *key_file;
+    struct curl_slist *headers;
+    struct http_transfer *spare; /* The client's thread only. */
+};
+
+static void add_line(struct str *lines, const char *name, const char *value)
+{
+    str_add_text(lines, name);
+    /* To libcurl "Name:" means "leave it out", and "Name;" an empty value. */
+    str_add_text(lines, value[0] != '\0' ? ": " : ";");
+    str_add(lines, value, strlen(value) + 1);
+}
+
+static bool has_header(const struct http_endpoint *endpoint, const char *name)
+{
+    for (const struct curl_slist *line = endpoint->headers; line != NULL; line = line->next)
+        if (view_is((struct penstock_bytes){line->data, strcspn(line->data, ":;")}, name))
+            return true;
+    return false;
+}
+
+struct http_endpoint *http_endpoint_new(struct http_protocol protocol, void *user, const struct http_header *headers,
+                                        size_t header_count, const struct http_tls *tls)
+{
+    struct http_endpoint *endpoint = must(malloc(sizeof *endpoint));
+    *endpoint = (struct http_endpoint){.protocol = protocol,
+                                       .user = user,
+                                       .ca_file = copy_of(tls->ca_file),
+                                       .cert_file = copy_of(tls->cert_file),
+                                       .key_file = copy_of(tls->key_file)};
+    /* Otherwise libcurl waits a second for "100 Continue" before a large body. */
+    endpoint->headers = must(curl_slist_append(NULL, "Expect:"));
+    for (size_t i = 0; i < header_count; i++) {
+        struct str line = {0};
+        add_line(&line, headers[i].name, headers[i].value);
+        endpoint->headers = must(curl_slist_append(endpoint->headers, line.data));
+        str_free(&line);
+    }
+    return endpoint;
+}
+
+void http_endpoint_free(struct http_endpoint *endpoint)
+{
+    if (endpoint == NULL)
+        return;
+    while (endpoint->spare != NULL) {
+        struct http_transfer *transfer = endpoint->spare;
+        endpoint->spare = transfer->next;
+        curl_easy_cleanup(transfer->easy);
+        str_free(&transfer->url);
+        str_free(&transfer->scratch);
+        str_free(&transfer->reply);
+        str_free(&transfer->lines);
+        free(transfer->nodes);
+        free(transfer);
+    }
+    curl_slist_free_all(endpoint->headers);
+    free(endpoint->ca_file);
+    free(endpoint->cert_file);
+    free(endpoint->key_file);
+    free(endpoint);
+}
+
+void http_add_header(struct http_transfer *transfer, const char *name, const char *value)
+{
+    if (value == NULL || has_header(transfer->endpoint, name))
+        return;
+    add_line(&transfer->lines, name, value);
+    transfer->line_count++;
+}
+
+struct penstock_bytes http_reply_header(const struct http_transfer *transfer, const char *name)
+{
+    struct curl_header *header;
+    if (curl_easy_header(transfer->easy, name, 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        return (struct penstock_bytes){0};
+    const char *value = header->value;
+    for (size_t i = 1, count = header->amount; i < count; i++)
+        if (curl_easy_header(transfer->easy, name, i, CURLH_HEADER, -1, &header) != CURLHE_OK ||
+            strcmp(header->value, value) != 0)
+            return view_of("");
+    return view_trim(view_of(value));
+}
+
+/* libcurl sends a request again by itself when a connection that it reused dies before any reply, although the first
+ * copy may have arrived. It calls this before each copy. */
+static int before_sending(void *user, __attribute__((unused)) char *peer, __attribute__((unused)) char *local,
+                          __attribute__((unused)) int peer_port, __attribute__((unused)) int local_port)
+{
+    struct http_transfer *transfer = user;
+    transfer->resent = transfer->sent && !transfer->endpoint->protocol.only_asks;
+    if (transfer->resent || penstock_job_cancelled(transfer->job))
+        return CURL_PREREQFUNC_ABORT;
+    transfer->sent = true;
+    return CURL_PREREQFUNC_OK;
+}
+
+static size_t count_header(__attribute__((unused)) char *data, size_t size, size_t count, void *user)
+{
+    struct http_transfer *transfer = user;
+    transfer->reply_header_bytes += size * count;
+    return transfer->reply_header_bytes <= REPLY_HEADERS_MAX ? size * count : 0;
+}
+
+static size_t keep_body(char *data, size_t size, size_t count, void *user)
+{
+    struct http_transfer *transfer = user;
+    struct penstock_bytes part = {data, size * count};
+    transfer->reply_cut = !str_add_upto(&transfer->reply, part, transfer->endpoint->protocol.reply_max);
+    return transfer->reply_cut ? 0 : part.size;
+}
+
+static struct http_transfer *transfer_new(struct http_endpoint *endpoint)
+{
+    struct http_transfer *transfer = must(calloc(1, sizeof *transfer));
+    transfer->endpoint = endpoint;
+    CURL *easy = transfer->easy = must(curl_easy_init());
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->failure);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, count_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, keep_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "penstock/" PENSTOCK_VERSION);
+    curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, IDLE_MAX_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 16384L);
+    /* With HTTP/2, one lost connection would make many attempts unknown. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    /* Otherwise ending a transfer waits for its name look-up, and so do all the others. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, endpoint->cert_file);
+    curl_easy_setopt(easy, CURLOPT_SSLKEY, endpoint->key_file);
+    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ""); /* Never ask at the terminal. */
+    if (endpoint->ca_file != NULL) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, endpoint->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, (char *)NULL);
+    }
+    return transfer;
+}
+
+static void put_back(struct http_transfer *transfer)
+{
+    struct str *buffers[] = {&transfer->url, &transfer->scratch, &transfer->reply, &transfer->lines};
+    for (size_t i = 0; i < sizeof buffers / sizeof buffers[0]; i++) {
+        buffers[i]->size = 0;
+        if (buffers[i]->capacity > BUFFER_KEPT)
+            str_free(buffers[i]);
+    }
+    transfer->body = (struct penstock_bytes){0};
+    transfer->line_count = transfer->reply_header_bytes = 0;
+    transfer->sent = transfer->resent = transfer->reply_cut = false;
+    transfer->failure[0] = '\0';
+    transfer->next = transfer->endpoint->spare;
+    transfer->endpoint->spare = transfer;
+}
+
+/* libcurl only reads the list, so it is laid over the lines and costs no allocation. */
+static struct curl_slist *list_headers(struct http_transfer *transfer)
+{
+    if (transfer->node_count < transfer->line_count) {
+        transfer->node_count = transfer->line_count;
+        transfer->nodes = must(reallocarray(transfer->nodes, transfer->node_count, sizeof *transfer->nodes));
+    }
+    struct curl_slist *first = NULL, **link = &first;
+    char *line = transfer->lines.data;
+    for (size_t i = 0; i < transfer->line_count; i++, line += strlen(line) + 1) {
+        *link = &transfer->nodes[i];
+        (*link)->data = line;
+        link = &(*link)->next;
+    }
+    *link = transfer->endpoint->headers;
+    return first;
+}
+
+static enum penstock_outcome never_sent(const struct http_transfer *transfer, enum penstock_outcome outcome)
+{
+    penstock_job_set_used(transfer->job, 0, 0);
+    return transfer->endpoint->protocol.only_asks ? PENSTOCK_UNKNOWN : outcome;
+}
+
+struct http_transfer *http_transfer_begin(struct http_endpoint *endpoint, penstock_job *job,
+                                          enum penstock_outcome *outcome)
+{
+    struct http_transfer *transfer = endpoint->spare != NULL ? endpoint->spare : transfer_new(endpoint);
+    endpoint->spare = transfer->next;
+    transfer->job = job;
+    *outcome = endpoint->protocol.prepare(transfer, endpoint->user);
+    if (*outcome != PENSTOCK_LATER) {
+        *outcome = never_sent(transfer, *outcome);
+        put_back(transfer);
+        return NULL;
+    }
+    CURL *easy = transfer->easy;
+    curl_easy_setopt(easy, CURLOPT_URL, transfer->url.data);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, list_headers(transfer));
+    /* 0 would mean no limit. */
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)penstock_job_number(job, PENSTOCK_REMAINING_MS) + 1);
+    if (!endpoint->protocol.get) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->body.size > 0 ? transfer->body.data : "");
+    }
+    return transfer;
+}
+
+static bool is_distrust(const struct http_transfer *transfer, CURLcode code)
+{
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM || code == CURLE_SSL_CACERT_BADFILE ||
+        code == CURLE_SSL_ISSUER_ERROR || code == CURLE_SSL_CLIENTCERT)
+        return !transfer->sent;
+    /* Under TLS 1.3 a server's refusal of our certificate comes after we have written the request, which it never
+     * reads. libcurl tells that from other failures only in words. */
+    static const char *const alerts[] = {"alert certificate", "alert bad certificate", "alert unknown ca",
+                                         "alert unsupported certificate"};
+    bool first_use = !transfer->sent;
+    long connections = 0;
+    curl_off_t handshake_us = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_NUM_CONNECTS, &connections);
+    curl_easy_getinfo(transfer->easy, CURLINFO_APPCONNECT_TIME_T, &handshake_us);
+    first_use |= (code == CURLE_RECV_ERROR || code == CURLE_SEND_ERROR) && connections > 0 && handshake_us > 0 &&
+                 transfer->reply_header_bytes == 0;
+    for (size_t i = 0; first_use && i < sizeof alerts / sizeof alerts[0]; i++)
+        if (strstr(transfer->failure, alerts[i]) != NULL)
+            return true;
+    return false;
+}
+
+static const char *describe_failure(const struct http_transfer *transfer, CURLcode code)
+{
+    if (transfer->resent)
+        return "the connection closed";
+    if (transfer->reply_header_bytes > REPLY_HEADERS_MAX)
+        return "the reply's headers pass 64 KiB";
+    if (code == CURLE_OPERATION_TIMEDOUT || code == CURLE_ABORTED_BY_CALLBACK)
+        return code == CURLE_ABORTED_BY_CALLBACK && penstock_job_number(transfer->job, PENSTOCK_REMAINING_MS) > 0
+                   ? "cancelled"
+                   : "timed out";
+    /* Once a reply has begun, libcurl's own words may quote it. */
+    bool detailed = transfer->failure[0] != '\0' && transfer->reply_header_bytes == 0;
+    return detailed ? transfer->failure : curl_easy_strerror(code);
+}
+
+static enum penstock_outcome judge_failure(const struct http_transfer *transfer, CURLcode code)
+{
+    bool distrust = is_distrust(transfer, code);
+    if (transfer->sent && !distrust) {
+        penstock_job_set_error(transfer->job, "sent, but no whole reply came: %s", describe_failure(transfer, code));
+        return PENSTOCK_UNKNOWN;
+    }
+    penstock_job_set_error(transfer->job, "not sent: %s", describe_failure(transfer, code));
+    return never_sent(transfer, distrust ? PENSTOCK_DENIED : PENSTOCK_RETRY);
+}
+
+enum penstock_outcome http_transfer_end(struct http_transfer *transfer, CURLcode code)
+{
+    enum penstock_outcome outcome;
+    if (code == CURLE_OK || transfer->reply_cut) {
+        long status = 0;
+        curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+        transfer->status = (int)status;
+        outcome = transfer->endpoint->protocol.conclude(transfer, transfer->endpoint->user);
+    } else {
+        outcome = judge_failure(transfer, code);
+    }
+    put_back(transfer);
+    return outcome;
+}

@@ -1,0 +1,126 @@
+/* What a handler reads from its job and sets on it. */
+#include "runtime/calls_job.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+/* Far past any deadline or budget, yet safe to add up, here and as a double in Redis. */
+#define DELAY_MAX_MS ((int64_t)100 * 365 * 24 * 3600 * 1000)
+#define USE_MAX ((int64_t)1 << 50)
+
+int64_t calls_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static struct penstock_bytes lend(struct bytes bytes)
+{
+    return (struct penstock_bytes){bytes.data, bytes.size};
+}
+
+struct penstock_bytes penstock_job_text(const penstock_job *job, enum penstock_text which)
+{
+    switch (which) {
+    case PENSTOCK_BODY:
+        return lend(job->call.body);
+    case PENSTOCK_IDEMPOTENCY_KEY:
+        return (struct penstock_bytes){job->key, sizeof job->key - 1};
+    case PENSTOCK_TYPE:
+        return lend(bytes_of(job->handler->type));
+    case PENSTOCK_ID:
+        return lend(job->call.id);
+    case PENSTOCK_TENANT:
+        return lend(job->call.tenant);
+    case PENSTOCK_RECORD_KEY:
+        return lend(job->call.message->key);
+    case PENSTOCK_TOPIC:
+        return lend(job->call.topic);
+    }
+    return (struct penstock_bytes){0};
+}
+
+int64_t penstock_job_number(const penstock_job *job, enum penstock_number which)
+{
+    switch (which) {
+    case PENSTOCK_ATTEMPT:
+        return job->call.attempt;
+    case PENSTOCK_REMAINING_MS:
+        return max64(0, job->call.deadline - calls_now());
+    case PENSTOCK_DEADLINE:
+        return job->call.deadline_wall;
+    case PENSTOCK_FIRST_ATTEMPT:
+        return job->call.first_attempt_wall;
+    case PENSTOCK_PARTITION:
+        return job->call.partition;
+    case PENSTOCK_OFFSET:
+        return job->call.message->offset;
+    case PENSTOCK_TIMESTAMP:
+        return job->call.message->timestamp;
+    case PENSTOCK_DEGRADED:
+        return job->call.degraded;
+    case PENSTOCK_FIRE_TIME:
+        return job->call.fire_time;
+    case PENSTOCK_TARGET:
+        return (int64_t)job->call.target;
+    }
+    return 0;
+}
+
+bool penstock_job_header(const penstock_job *job, size_t index, struct penstock_bytes *name,
+                         struct penstock_bytes *value)
+{
+    if (index >= job->call.message->header_count)
+        return false;
+    *name = lend(job->call.message->headers[index].name);
+    *value = lend(job->call.message->headers[index].value);
+    return true;
+}
+
+bool penstock_job_cancelled(const penstock_job *job)
+{
+    return (atomic_load(&job->progress) & CALL_CANCELLED) != 0 || calls_now() >= job->call.deadline;
+}
+
+static void replace(struct bytes *kept, struct bytes with)
+{
+    bytes_free(kept);
+    *kept = bytes_copy(with);
+}
+
+void penstock_job_set_error(penstock_job *job, const char *format, ...)
+{
+    char text[ERROR_MAX + 4] = ""; /* The core cuts it, between characters. */
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    replace(&job->result.error, bytes_of(text));
+}
+
+void penstock_job_set_output(penstock_job *job, const void *data, size_t size)
+{
+    replace(&job->result.output, (struct bytes){data, size > OUTPUT_MAX ? OUTPUT_MAX + 1 : size});
+}
+
+void penstock_job_set_retry_after(penstock_job *job, int64_t delay_ms)
+{
+    job->result.retry_after_ms = clamp64(delay_ms, 0, DELAY_MAX_MS);
+}
+
+void penstock_job_set_used(penstock_job *job, int64_t tokens, double cost)
+{
+    job->result.has_tokens = tokens >= 0;
+    job->result.tokens = clamp64(tokens, 0, USE_MAX);
+    job->result.has_cost = cost >= 0;
+    /* Rounded up, so that many tiny costs still count; but not for the error in a double such as 0.013. */
+    job->result.cost = cost >= 0 ? (int64_t)fmin(ceil(cost * COST_UNIT - 1e-4), (double)USE_MAX) : 0;
+}
+
+void penstock_job_throttle(penstock_job *job, int64_t delay_ms)
+{
+    job->result.throttle_ms = clamp64(delay_ms, 0, DELAY_MAX_MS);
+}
