@@ -53,9 +53,9 @@ slow: all $(TEST_WORKERS) ## Run the very large system tests
 tsan: ## Run the system tests marked `threads` under ThreadSanitizer
 	@$(SUBMAKE) SANITIZE=thread system ARGS='-m threads $(ARGS)'
 
-kafka: ## Start Kafka and Redis on their usual ports, until Ctrl-C
+kafka: ## Start Kafka and Redis, on their usual ports if free, until Ctrl-C
 	@tools/setup test
-	@PYTHONPATH=tests/system $(PYTHON) -m support.servers
+	@PYTHONPATH=tests/system:tests/demo $(PYTHON) -m support
 
 # ---- Fuzzing ----
 

@@ -1,0 +1,3 @@
+from .servers import main
+
+main()

@@ -1,0 +1,162 @@
+"""Kafka as a user sees it, through a client that shares no code with penstock."""
+
+import logging
+import time
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import confluent_kafka.admin
+from confluent_kafka import Consumer, Producer, TopicPartition
+
+from .process import PATIENCE, wait_until
+
+api: Any = confluent_kafka.admin  # Its type hints leave names out.
+Text = str | bytes | None
+
+
+@dataclass
+class Record:
+    """To produce, or as read. What is read has bytes throughout, and header names as strings."""
+
+    value: Text = b"{}"
+    key: Text = None
+    headers: Mapping[str, Text] | list[tuple[str, Text]] | None = None
+    partition: int = -1
+    timestamp: int = 0  # Milliseconds; 0 is now.
+    offset: int = -1
+
+    def header_list(self) -> list[tuple[str, Text]]:
+        return list(self.headers.items() if isinstance(self.headers, Mapping) else self.headers or [])
+
+    def header(self, name: str) -> str | None:
+        """The last header of this name, as text."""
+        value = dict(self.header_list()).get(name)
+        return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+
+
+class Kafka:
+    def __init__(self, address: str, settings: Mapping[str, object] = {}) -> None:
+        self.address = address
+        self.settings: dict[str, Any] = {"bootstrap.servers": address, "logger": logging.getLogger("kafka"), **settings}
+        self.admin: Any = api.AdminClient(self.settings)
+        self._observers: dict[str, Any] = {}
+
+    def topics(self) -> set[str]:
+        return set(self.admin.list_topics(timeout=PATIENCE).topics)
+
+    def create_topic(self, topic: str, partitions: int = 1, settings: Mapping[str, object] = {}) -> None:
+        new = api.NewTopic(topic, partitions, config={name: str(value) for name, value in settings.items()})
+        self.admin.create_topics([new])[topic].result()
+        wait_until(lambda: len(self.ends(topic)) == partitions, f"topic {topic}")
+
+    def alter_topic(self, topic: str, settings: Mapping[str, object]) -> None:
+        entries = [
+            api.ConfigEntry(name, str(value), incremental_operation=api.AlterConfigOpType.SET)
+            for name, value in settings.items()
+        ]
+        resource = api.ConfigResource("topic", topic, incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
+
+        def applied() -> bool:
+            now = self.admin.describe_configs([resource])[resource].result()
+            return all(now[name].value == str(value) for name, value in settings.items())
+
+        wait_until(applied)
+
+    def delete_topics(self, topics: Iterable[str]) -> None:
+        if names := list(topics):
+            for future in self.admin.delete_topics(names).values():
+                future.result()
+
+    def produce(self, topic: str, records: Iterable[Record], settings: Mapping[str, object] = {}) -> None:
+        """Returns once Kafka has them all, in order."""
+        errors = []
+        producer: Any = Producer(
+            {
+                **self.settings,
+                "partitioner": "murmur2_random",
+                "sticky.partitioning.linger.ms": 0,
+                "max.in.flight": 1,
+                "message.max.bytes": 64 << 20,
+                "batch.size": 256 << 10,
+                "delivery.report.only.error": True,
+                "on_delivery": lambda error, _: errors.append(error),
+                **settings,
+            }
+        )
+        producer.list_topics(topic, PATIENCE)
+        for count, record in enumerate(records, 1):
+            producer.produce(
+                topic,
+                record.value,
+                record.key,
+                record.partition,
+                timestamp=record.timestamp,
+                headers=record.header_list(),
+            )
+            if count % 50_000 == 0:
+                producer.flush(PATIENCE)
+        assert producer.flush(PATIENCE) == 0 and not errors, errors[:3]
+
+    def partitions(self, topic: str) -> list[int]:
+        return list(self.admin.list_topics(topic, timeout=PATIENCE).topics[topic].partitions)
+
+    def ends(self, topic: str) -> dict[int, int]:
+        """The end offset of each partition that has a leader. Empty for a topic that does not exist."""
+        wanted = {TopicPartition(topic, partition): api.OffsetSpec.latest() for partition in self.partitions(topic)}
+        answers = self.admin.list_offsets(wanted) if wanted else {}
+        return {at.partition: answer.result().offset for at, answer in answers.items() if not answer.exception()}
+
+    def read(self, topic: str) -> list[Record]:
+        """All that the topic holds now."""
+        unread = {partition for partition, end in self.ends(topic).items() if end > 0}
+        if not unread:
+            return []
+        consumer: Any = Consumer(
+            {
+                **self.settings,
+                "group.id": "test-reader",
+                "enable.auto.commit": False,
+                "enable.partition.eof": True,
+                "fetch.wait.max.ms": 10,
+                "auto.offset.reset": "earliest",
+            }
+        )
+        records = []
+        try:
+            consumer.assign([TopicPartition(topic, partition, 0) for partition in unread])
+            deadline = time.monotonic() + PATIENCE
+            while unread:
+                assert time.monotonic() < deadline, f"could not read {topic} to its end"
+                if (got := consumer.poll(1)) is None:
+                    continue
+                if got.error() is None:
+                    place = (got.partition(), got.timestamp()[1], got.offset())
+                    records.append(Record(got.value(), got.key(), got.headers() or [], *place))
+                elif got.error().name() == "_PARTITION_EOF":
+                    unread.discard(got.partition())
+        finally:
+            consumer.close()
+        return records
+
+    # The admin client's newer calls for groups fail, and have crashed the process, while a coordinator is loading.
+
+    def commits(self, group: str, topics: Iterable[str]) -> list[Any]:
+        """Each has a topic, partition, offset and metadata."""
+        if group not in self._observers:
+            self._observers[group] = Consumer({**self.settings, "group.id": group, "enable.auto.commit": False})
+        wanted = [TopicPartition(topic, partition) for topic in topics for partition in self.partitions(topic)]
+        found = self._observers[group].committed(wanted, PATIENCE) if wanted else []
+        return [commit for commit in found if commit.offset >= 0]
+
+    def members(self, group: str) -> set[str]:
+        """Their ids, which change when they join anew. Empty while the group is rebalancing."""
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            groups = self.admin.list_groups(group, timeout=PATIENCE)
+        return {member.id for found in groups if found.state == "Stable" for member in found.members}
+
+    def forget(self, group: str) -> None:
+        if observer := self._observers.pop(group, None):
+            observer.close()
