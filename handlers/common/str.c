@@ -37,6 +37,14 @@ struct penstock_bytes view_trim(struct penstock_bytes view)
     return view;
 }
 
+struct penstock_bytes view_take_until(struct penstock_bytes *rest, char separator)
+{
+    const char *end = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
+    struct penstock_bytes part = {rest->data, end != NULL ? (size_t)(end - rest->data) : rest->size};
+    *rest = end != NULL ? (struct penstock_bytes){end + 1, rest->size - part.size - 1} : (struct penstock_bytes){0};
+    return view_trim(part);
+}
+
 bool view_take_number(struct penstock_bytes *view, double *out)
 {
     size_t at = 0;

@@ -30,6 +30,8 @@ static inline struct penstock_bytes view_of(const char *text)
 bool view_is(struct penstock_bytes view, const char *word);
 /* Without white space at either end. */
 struct penstock_bytes view_trim(struct penstock_bytes view);
+/* Takes all up to the separator from the front, and that too. Returns it trimmed. */
+struct penstock_bytes view_take_until(struct penstock_bytes *rest, char separator);
 /* Takes digits with an optional fraction from the front, whatever the locale. False if there are none. */
 bool view_take_number(struct penstock_bytes *view, double *out);
 

@@ -46,15 +46,6 @@ int64_t http_retry_after_ms(struct penstock_bytes value, int64_t now_ms)
     return at_ms > now_ms ? at_ms - now_ms : 0;
 }
 
-/* Takes all up to the separator, and that too. */
-static struct penstock_bytes take_until(struct penstock_bytes *rest, char separator)
-{
-    const char *end = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
-    struct penstock_bytes part = {rest->data, end != NULL ? (size_t)(end - rest->data) : rest->size};
-    *rest = end != NULL ? (struct penstock_bytes){end + 1, rest->size - part.size - 1} : (struct penstock_bytes){0};
-    return view_trim(part);
-}
-
 /* Most languages print a small cost with an exponent. */
 static double read_amount(struct penstock_bytes text)
 {
@@ -73,8 +64,8 @@ void http_read_used(struct penstock_bytes value, int64_t *tokens, double *cost)
     *tokens = -1;
     *cost = -1;
     while (value.size > 0) {
-        struct penstock_bytes pair = take_until(&value, ',');
-        struct penstock_bytes name = take_until(&pair, '=');
+        struct penstock_bytes pair = view_take_until(&value, ',');
+        struct penstock_bytes name = view_take_until(&pair, '=');
         double amount = read_amount(view_trim(pair));
         if (view_is(name, "tokens"))
             *tokens = (int64_t)ceil(amount);

@@ -4,6 +4,8 @@
 
 #include "handlers/http/http.h"
 
+#define LLM_PRICED_TOKENS 1e6
+
 /* The first two differ only in what they call the output limit. */
 enum llm_api { LLM_OPENAI, LLM_OPENAI_COMPATIBLE, LLM_ANTHROPIC };
 
@@ -16,7 +18,7 @@ struct llm_model {
     const struct http_header *headers;
     size_t header_count;
     struct http_tls tls;
-    double input_price, output_price; /* For a million tokens. */
+    double input_price, output_price; /* For LLM_PRICED_TOKENS. */
     int64_t context;                  /* In tokens; 0 leaves it to the provider. */
     const char *extra;                /* A JSON object of more request fields, or NULL. */
 };

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "runtime/calls.h"
+
 /* Far past any deadline or budget, yet safe to add up, here and as a double in Redis. */
 #define DELAY_MAX_MS ((int64_t)100 * 365 * 24 * 3600 * 1000)
 #define USE_MAX ((int64_t)1 << 50)

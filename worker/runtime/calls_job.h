@@ -24,6 +24,4 @@ struct penstock_job {
     struct result result;    /* Owns its error and output. */
 };
 
-int64_t calls_now(void);
-
 #endif
