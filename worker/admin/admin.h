@@ -16,7 +16,7 @@ struct admin_sources {
     struct scheduler *scheduler;
 };
 
-/* Fails if it cannot listen. */
+/* Fails if it cannot listen. With `admin.listen: off`, *out is NULL. */
 enum penstock_status admin_start(struct admin_sources sources, struct admin **out, struct penstock_error *error);
 /* Waits for requests in progress, and frees. Takes NULL. */
 void admin_stop(struct admin *admin);

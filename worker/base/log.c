@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define LOG_VALUE_MAX 2048 /* Bytes of a message or of a field's value, before escaping. */
@@ -44,12 +44,11 @@ static bool is_word(struct bytes value)
 
 static void add_time(struct buf *line)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t now = clock_wall_ms();
     /* Always with milliseconds, so that lines sort and align. */
-    text_add_time(line, (int64_t)now.tv_sec * 1000);
+    text_add_time(line, now - now % 1000);
     line->size--;
-    buf_printf(line, ".%03ldZ", now.tv_nsec / 1000000);
+    buf_printf(line, ".%03dZ", (int)(now % 1000));
 }
 
 void log_fields(struct log *log, enum penstock_level level, const char *message, const struct log_field *fields,

@@ -7,7 +7,7 @@
 struct scheduler;
 struct worker;
 
-/* The worker must outlive it. It opens no connection until this worker leads a fleet that has schedules. */
+/* The worker must outlive it. It connects only once this worker leads. With no schedules, *out is NULL. */
 enum penstock_status scheduler_start(struct worker *worker, struct scheduler **out, struct penstock_error *error);
 /* Waits for the thread, and frees. Takes NULL. */
 void scheduler_stop(struct scheduler *scheduler);
@@ -15,10 +15,10 @@ void scheduler_stop(struct scheduler *scheduler);
 /* What this worker did about one schedule while it led. */
 struct schedule_counts {
     uint64_t fired, late, missed[MISSES];
-    int64_t overdue_since; /* The oldest fire time that is neither fired nor missed; 0 unless this worker leads. */
+    int64_t overdue_since; /* The next fire time to be fired or missed; 0 unless this worker leads. */
 };
 
-/* Any thread may call. */
-struct schedule_counts scheduler_counts(struct scheduler *scheduler, const char *name);
+/* About config->schedules[index]. Any thread may call. */
+struct schedule_counts scheduler_counts(struct scheduler *scheduler, size_t index);
 
 #endif
