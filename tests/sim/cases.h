@@ -1,0 +1,1 @@
+{0, "the seed zero"},

@@ -1,0 +1,188 @@
+/* faults.c: what goes wrong and when, and the moment at which it all stops. */
+#include "tests/sim/redis_model.h"
+#include "tests/sim/sim.h"
+
+static int64_t draw_length(struct sim *sim)
+{
+    static const int64_t longest[] = {300, 5 * SECOND, 30 * SECOND, 80 * SECOND};
+    return draw(sim, 1, longest[draw_index(sim, COUNT_OF(longest))]);
+}
+
+static int64_t draw_skew(struct sim *sim)
+{
+    int64_t most = chance(sim, 50) ? 2 * SECOND : 2 * MINUTE;
+    return draw(sim, -most, most);
+}
+
+static void set_clock(struct sim *sim, struct host *host)
+{
+    host->skew = draw_skew(sim);
+    sim->skew_max = max64(sim->skew_max, host->skew);
+    TRACE(sim, NULL, NULL, "the clock of %c is off by %lld ms", (int)('A' + host->index), (long long)host->skew);
+}
+
+static void stop(struct sim *sim, struct process *process, void *data)
+{
+    (void)data;
+    if (process->stopping)
+        return;
+    tally(sim, TALLY_STOPS);
+    TRACE(sim, process, NULL, "is asked to stop");
+    process->stopping = true;
+    core_stop(process->core);
+}
+
+static void strike_process(struct sim *sim, enum fault fault, struct process *process)
+{
+    struct host *host = process->host;
+    int64_t until = sim->now + draw_length(sim);
+    if (fault == FAULT_CRASH) {
+        process_crash(sim, process);
+    } else if (fault == FAULT_STOP) {
+        sim_at(sim, sim->now, stop, process, NULL);
+    } else if (fault == FAULT_FREEZE && process->frozen_until < sim->now) {
+        tally(sim, TALLY_FREEZES);
+        TRACE(sim, process, NULL, "freezes until %.3f", (double)until / SECOND);
+        group_silence(sim, process);
+        process->frozen_until = until;
+    } else if (fault == FAULT_KAFKA_CUT) {
+        TRACE(sim, process, NULL, "is cut off from Kafka until %.3f", (double)until / SECOND);
+        group_silence(sim, process);
+        host->kafka_cut_until = max64(host->kafka_cut_until, until);
+    } else if (fault == FAULT_REDIS_CUT) {
+        TRACE(sim, process, NULL, "is cut off from Redis until %.3f", (double)until / SECOND);
+        host->redis_cut_until = max64(host->redis_cut_until, until);
+    } else if (fault == FAULT_CLOCK) {
+        tally(sim, TALLY_CLOCK_JUMPS);
+        set_clock(sim, host);
+    }
+}
+
+static void take_snapshot(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    (void)data;
+    redis_model_free(sim->snapshot);
+    sim->snapshot = redis_model_snapshot(sim->redis);
+    sim->snapshot_at = sim->now;
+}
+
+static void strike_redis(struct sim *sim, enum fault fault)
+{
+    if (fault == FAULT_REDIS_FLUSH) {
+        tally(sim, TALLY_FLUSHES);
+        TRACE(sim, NULL, NULL, "Redis is flushed");
+        redis_model_flush(sim->redis);
+        redis_forgot(sim, 0);
+        return;
+    }
+    bool keeps_data = fault == FAULT_REDIS_RESTART && chance(sim, 60);
+    if (fault == FAULT_REDIS_RESTART) {
+        tally(sim, TALLY_RESTARTS);
+        TRACE(sim, NULL, NULL, "Redis restarts %s its data", keeps_data ? "with" : "without");
+        redis_model_restart(sim->redis, keeps_data);
+    } else {
+        tally(sim, TALLY_ROLLBACKS);
+        TRACE(sim, NULL, NULL, "Redis goes back to %.3f", (double)sim->snapshot_at / SECOND);
+        redis_model_restore(sim->redis, sim->snapshot);
+    }
+    if (keeps_data)
+        return;
+    redis_forgot(sim, fault == FAULT_REDIS_RESTART ? 0 : sim->snapshot_at);
+    if (allowed(sim, FAULT_CLOCK) && chance(sim, 50)) {
+        sim->redis_skew = draw_skew(sim);
+        TRACE(sim, NULL, NULL, "the new server's clock is off by %lld ms", (long long)sim->redis_skew);
+    }
+}
+
+static void strike(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    enum fault fault = *(enum fault *)data;
+    struct process *process = sim->hosts[draw_index(sim, sim->host_count)].process;
+    size_t dependency = draw_index(sim, SIM_DEPENDENCIES);
+    switch (fault) {
+    case FAULT_REBALANCE:
+        group_rebalance(sim);
+        break;
+    case FAULT_REDIS_FULL:
+        sim->full_until = sim->now + draw_length(sim);
+        TRACE(sim, NULL, NULL, "Redis is full until %.3f", (double)sim->full_until / SECOND);
+        break;
+    case FAULT_REDIS_RESTART:
+    case FAULT_REDIS_FLUSH:
+    case FAULT_REDIS_ROLLBACK:
+        strike_redis(sim, fault);
+        break;
+    case FAULT_OUTAGE:
+        sim->outage_until[dependency] = sim->now + draw_length(sim);
+        TRACE(sim, NULL, NULL, "%s is down until %.3f", sim->policy->dependencies[dependency].name,
+              (double)sim->outage_until[dependency] / SECOND);
+        break;
+    case FAULT_PAUSE:
+        operator_pause(sim, !sim->paused);
+        break;
+    case FAULT_RELOAD:
+        operator_reload(sim, false);
+        break;
+    case FAULT_RETENTION:
+        kafka_truncate(sim);
+        break;
+    default:
+        if (process->core != NULL)
+            strike_process(sim, fault, process);
+    }
+}
+
+static void heal(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    (void)data;
+    TRACE(sim, NULL, NULL, "no more faults begin");
+    sim->faults = 0;
+    sim->sick_percent /= 4;
+    operator_pause(sim, false);
+    operator_reload(sim, true);
+}
+
+static void plan_strikes(struct sim *sim)
+{
+    int64_t time = 0;
+    for (int64_t count = draw(sim, 1, 20); count > 0 && sim->faults % (1U << FAULT_STRIKES) != 0; count--) {
+        /* Faults that come close together meet each other's recovery. */
+        time = chance(sim, 45) ? time + draw(sim, 0, chance(sim, 50) ? 30 : 3 * SECOND) : draw(sim, 0, sim->heals_at);
+        time = min64(time, sim->heals_at - 1);
+        enum fault *fault = sim_alloc(sim, sizeof *fault);
+        do
+            *fault = (enum fault)draw_index(sim, FAULT_STRIKES);
+        while (!allowed(sim, *fault));
+        if (*fault == FAULT_REDIS_ROLLBACK)
+            sim_at(sim, time - draw_length(sim), take_snapshot, NULL, NULL);
+        sim_at(sim, time, strike, NULL, fault);
+    }
+}
+
+void faults_start(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->host_count; i++)
+        sim->hosts[i].index = i;
+    sim->heals_at = chance(sim, 12) ? draw(sim, 90 * SECOND, 200 * SECOND) : draw(sim, 3 * SECOND, 45 * SECOND);
+    sim_at(sim, sim->heals_at, heal, NULL, NULL);
+    sim->calm = sim->flood || chance(sim, 6);
+    if (sim->flood) {
+        operator_pause(sim, chance(sim, 30));
+        return;
+    }
+    sim->sick_percent = (int)draw(sim, 0, chance(sim, 30) ? 80 : 30);
+    sim->mishap_percent = (int)draw(sim, 1, chance(sim, 25) ? 25 : 6);
+    int density = (int)draw(sim, 15, 70);
+    for (unsigned fault = 0; fault < FAULTS && !sim->calm; fault++)
+        if (chance(sim, fault == FAULT_RETENTION ? density / 5 : density))
+            sim->faults |= 1U << fault;
+    if (allowed(sim, FAULT_CLOCK)) {
+        for (size_t i = 0; i < sim->host_count; i++)
+            set_clock(sim, &sim->hosts[i]);
+        sim->redis_skew = draw_skew(sim);
+    }
+    plan_strikes(sim);
+}

@@ -1,0 +1,174 @@
+/* gateway.c: the handlers and their receiver, which applies every request that reaches it, and its reconciler. */
+#include "tests/sim/sim.h"
+
+#define FLOOD_CALL_MS 400
+
+enum penstock_outcome gateway_ledger(const struct sim *sim, const struct op *op)
+{
+    enum penstock_outcome answer = PENSTOCK_ABSENT;
+    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier) {
+        if (attempt->lands && attempt->lands_at <= sim->now)
+            return PENSTOCK_DONE;
+        if (attempt->lands)
+            answer = PENSTOCK_PENDING;
+        else if (!attempt->reconcile && attempt->result.outcome == PENSTOCK_REJECTED && answer == PENSTOCK_ABSENT)
+            answer = PENSTOCK_REJECTED;
+    }
+    return answer;
+}
+
+static void call_returns(struct sim *sim, struct process *process, void *data)
+{
+    struct attempt *attempt = data;
+    struct job *job = attempt->job;
+    if (job == NULL)
+        return;
+    attempt->job = NULL;
+    process->calls--;
+    TRACE(sim, process, attempt->op, "hears %s", outcome_name(attempt->result.outcome));
+    judge_result(sim, attempt);
+    core_called(process->core, job, &attempt->result);
+}
+
+void gateway_cancel(struct sim *sim, struct attempt *attempt)
+{
+    tally(sim, TALLY_CANCELS);
+    TRACE(sim, attempt->process, attempt->op, "cancels the call");
+    if (attempt->job == NULL)
+        sim_fail(sim, attempt->op, "a call was cancelled after it had returned");
+    if (!attempt->stubborn && attempt->over > sim->now) {
+        attempt->result = (struct result){.outcome = PENSTOCK_UNKNOWN, .error = bytes_of("cancelled")};
+        sim_at(sim, sim->now + draw(sim, 0, 20), call_returns, attempt->process, attempt);
+    }
+    attempt->over = min64(attempt->over, sim->now);
+}
+
+/* Each of these settles what becomes of the call, and returns when its handler does. */
+
+static int64_t promptly(struct sim *sim, const struct attempt *attempt)
+{
+    int64_t most = chance(sim, 15) ? 3 * SECOND : 60;
+    if (chance(sim, 2))
+        most = NEVER;
+    return draw(sim, sim->now, min64(sim->now + most, attempt->deadline));
+}
+
+static int64_t reconcile(struct sim *sim, struct attempt *attempt, bool sick)
+{
+    enum penstock_outcome answer = gateway_ledger(sim, attempt->op);
+    /* A request that is still on its way leaves no trace. */
+    if (answer == PENSTOCK_PENDING && chance(sim, 80))
+        answer = PENSTOCK_ABSENT;
+    if (sick)
+        answer = chance(sim, 50) ? PENSTOCK_PENDING : PENSTOCK_UNKNOWN;
+    attempt->result.outcome = answer;
+    return answer == PENSTOCK_UNKNOWN && chance(sim, 30) ? attempt->deadline : promptly(sim, attempt);
+}
+
+static int64_t succeed(struct sim *sim, struct attempt *attempt)
+{
+    int64_t returns = promptly(sim, attempt);
+    if (sim->flood)
+        returns = min64(attempt->deadline, sim->now + (attempt->op->tenant == 0 ? FLOOD_CALL_MS : 5));
+    attempt->result.outcome = PENSTOCK_DONE;
+    attempt->lands = true;
+    attempt->lands_at = draw(sim, sim->now, returns);
+    if (chance(sim, 50)) {
+        attempt->result.has_cost = true;
+        attempt->result.cost = attempt->spent = draw(sim, 0, attempt->spent);
+    }
+    return returns;
+}
+
+static int64_t leave_unknown(struct sim *sim, struct attempt *attempt)
+{
+    const struct type_policy *type = attempt->op->type;
+    int64_t latest = attempt->deadline + type->settle_ms - 1;
+    attempt->result.outcome = PENSTOCK_UNKNOWN;
+    attempt->lands = chance(sim, 55);
+    attempt->lands_at = chance(sim, 25) ? latest : draw(sim, sim->now, chance(sim, 50) ? latest : sim->now);
+    if (attempt->lands && attempt->lands_at > attempt->deadline)
+        tally(sim, TALLY_LATE_LANDINGS);
+    if (type->kind != TYPE_LINKED || !chance(sim, 40))
+        return chance(sim, 50) ? attempt->deadline : promptly(sim, attempt);
+
+    /* A linked handler can run on, and bring its result when all have given up on it. */
+    tally(sim, TALLY_OVERRUNS);
+    attempt->stubborn = true;
+    if (chance(sim, 70))
+        attempt->result.outcome = attempt->lands ? PENSTOCK_DONE : PENSTOCK_RETRY;
+    return max64(attempt->lands_at, attempt->deadline) + draw(sim, 1, 20 * SECOND);
+}
+
+static int64_t refuse(struct sim *sim, struct attempt *attempt)
+{
+    static const enum penstock_outcome final[] = {PENSTOCK_REJECTED, PENSTOCK_REJECTED, PENSTOCK_FAILED,
+                                                  PENSTOCK_DENIED, PENSTOCK_REVIEW};
+    attempt->result.outcome = chance(sim, 70) ? PENSTOCK_RETRY : final[draw_index(sim, COUNT_OF(final))];
+    if (attempt->result.outcome == PENSTOCK_RETRY && chance(sim, 20))
+        attempt->result.retry_after_ms = draw(sim, 1, 20 * SECOND);
+    if (attempt->result.outcome == PENSTOCK_RETRY && chance(sim, 3))
+        attempt->result.throttle_ms = draw(sim, 1, 3 * SECOND);
+    return promptly(sim, attempt);
+}
+
+static void poison_acts(struct sim *sim, struct process *process, void *data)
+{
+    (void)data;
+    process_crash(sim, process);
+}
+
+void gateway_call(struct sim *sim, struct process *process, const struct call *call)
+{
+    struct op *op = op_find(sim, call->key);
+    if (op == NULL) {
+        sim_fail(sim, NULL, "%s calls for %.*s, which nobody asked for", process->name, BYTES_ARG(call->id));
+        return;
+    }
+    const struct target *target = &op->type->targets[call->target];
+    struct attempt *attempt = sim_alloc(sim, sizeof *attempt);
+    *attempt = (struct attempt){.op = op,
+                                .process = process,
+                                .job = call->job,
+                                .reading = reading_of(call->message),
+                                .reconcile = call->reconcile,
+                                .open = !call->reconcile,
+                                .dependency = target->dependency,
+                                .grant = op->grants[process->host->index],
+                                .began = sim->now,
+                                .deadline = call->deadline - process->clock,
+                                .spent = call->reconcile ? 0 : target->reserve.cost};
+    TRACE(sim, process, op, "%s %u, from copy %u, until %.3f", call->reconcile ? "asks about attempt" : "ATTEMPT",
+          call->attempt, attempt->reading.copy, (double)attempt->deadline / SECOND);
+    op->grants[process->host->index].time = -1;
+    process->calls++;
+    judge_call(sim, attempt, call);
+    judge_concurrency(sim, attempt);
+    if (sim->finished)
+        return;
+
+    bool sick = sim->outage_until[attempt->dependency] > sim->now || chance(sim, sim->sick_percent);
+    int64_t returns = NEVER;
+    if (call->reconcile)
+        returns = reconcile(sim, attempt, sick);
+    else if (op->poison)
+        sim_at(sim, sim->now + draw(sim, 0, 5), poison_acts, process, NULL);
+    else if (!sick)
+        returns = succeed(sim, attempt);
+    else
+        returns = chance(sim, 40) ? leave_unknown(sim, attempt) : refuse(sim, attempt);
+    if (attempt->lands)
+        TRACE(sim, NULL, op, "it will take effect at %.3f", (double)attempt->lands_at / SECOND);
+    if (attempt->result.outcome == PENSTOCK_DONE)
+        attempt->result.output = bytes_of("{\"receipt\":7}");
+    else
+        attempt->result.error = bytes_of("the gateway said so");
+
+    attempt->over = min64(returns, attempt->deadline);
+    attempt->earlier = op->attempts;
+    attempt->previous = sim->attempts;
+    op->attempts = sim->attempts = attempt;
+    core_set_call_user(call->job, attempt);
+    if (returns != NEVER)
+        sim_at(sim, returns, call_returns, process, attempt);
+}

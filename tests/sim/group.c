@@ -1,0 +1,257 @@
+/* group.c: the consumer group, with eager rebalances and session timeouts, and its commits. */
+#include "tests/sim/sim.h"
+
+#define METADATA_MAX 4096
+
+struct request {
+    struct process *process;
+    uint32_t generation;
+    struct commits copy;
+    struct commits *original; /* NULL for a member's last commits, which get no answer. */
+};
+
+static bool is_heard(const struct sim *sim, const struct process *process)
+{
+    return process->core != NULL && process->frozen_until <= sim->now && process->host->kafka_cut_until <= sim->now;
+}
+
+static void take_assignment(struct sim *sim, struct process *process, void *data)
+{
+    if (process->generation != *(uint32_t *)data || process->membership != MEMBER_IN || process->revoking ||
+        process->assigned != 0)
+        return;
+    if (process->host->kafka_cut_until > sim->now) {
+        sim_at(sim, process->host->kafka_cut_until, take_assignment, process, data);
+        return;
+    }
+    process->assigned = process->generation;
+    process->progress = sim->progress;
+    for (size_t i = 0; i < sim->log_count; i++) {
+        struct log *log = &sim->logs[i];
+        if (log->owner != process)
+            continue;
+        struct holding *holding = &process->holdings[process->holding_count++];
+        *holding = (struct holding){.log = log, .cursors = {{.offset = -1}, {.offset = -1}}};
+        struct assignment assignment = {log->topic, log->partition, log->committed, buf_bytes(&log->metadata),
+                                        log->start, log->end,       false,          holding};
+        struct penstock_error error;
+        if (log->count > 0)
+            TRACE(sim, process, NULL, "is given %s/%d@%lld of %lld, %.*s", log->topic, log->partition,
+                  (long long)log->committed, (long long)log->end, BYTES_ARG(assignment.metadata));
+        if (core_assign(process->core, &assignment, &holding->partition, &error) != PENSTOCK_OK)
+            sim_fail(sim, NULL, "an assignment was refused: %s", error.message);
+    }
+}
+
+/* A rebalance ends when every member has joined again or was thrown out. */
+static void try_to_assign(struct sim *sim)
+{
+    struct process *members[HOSTS_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < sim->log_count; i++)
+        if (sim->logs[i].owner != NULL && sim->logs[i].owner->membership == MEMBER_IN)
+            return;
+    for (size_t i = 0; i < sim->host_count; i++) {
+        struct process *process = sim->hosts[i].process;
+        if (process != NULL && process->membership == MEMBER_IN)
+            return;
+        if (process != NULL && process->membership == MEMBER_JOINING)
+            members[count++] = process;
+    }
+    if (count == 0)
+        return;
+    sim->rebalancing = false;
+    uint32_t *generation = sim_alloc(sim, sizeof *generation);
+    *generation = ++sim->generation;
+    tally(sim, TALLY_REBALANCES);
+    TRACE(sim, NULL, NULL, "generation %u begins, with %zu members", *generation, count);
+    for (size_t i = 0; i < sim->log_count; i++)
+        sim->logs[i].owner = members[draw_index(sim, count)];
+    for (size_t i = 0; i < count; i++) {
+        members[i]->membership = MEMBER_IN;
+        members[i]->generation = *generation;
+        sim_at(sim, sim->now + sim_latency(sim), take_assignment, members[i], generation);
+    }
+}
+
+static void hear_of_rebalance(struct sim *sim, struct process *process, void *data)
+{
+    if (process->generation != *(uint32_t *)data || process->membership == MEMBER_JOINING)
+        return;
+    if (process->host->kafka_cut_until > sim->now)
+        sim_at(sim, process->host->kafka_cut_until, hear_of_rebalance, process, data);
+    else
+        group_revoke(sim, process);
+}
+
+/* A member learns of it from a heartbeat, so one that wakes up goes on for a moment as if nothing had happened. */
+static void tell(struct sim *sim, struct process *process)
+{
+    uint32_t *generation = sim_alloc(sim, sizeof *generation);
+    *generation = process->generation;
+    int64_t time = max64(sim->now, process->frozen_until) + draw(sim, 0, chance(sim, 50) ? 20 : 2 * SECOND);
+    sim_at(sim, time, hear_of_rebalance, process, generation);
+}
+
+void group_rebalance(struct sim *sim)
+{
+    for (size_t i = 0; i < sim->host_count && !sim->rebalancing; i++) {
+        struct process *process = sim->hosts[i].process;
+        if (process != NULL && process->membership == MEMBER_IN)
+            tell(sim, process);
+    }
+    sim->rebalancing = true;
+    try_to_assign(sim);
+}
+
+static void session_ends(struct sim *sim, struct process *unused, void *data)
+{
+    struct process *process = data;
+    if (process->membership == MEMBER_OUT || is_heard(sim, process))
+        return;
+    if (sim->now < process->heartbeat + sim->policy->session_ms) {
+        sim_at(sim, process->heartbeat + sim->policy->session_ms, session_ends, unused, data);
+        return;
+    }
+    TRACE(sim, process, NULL, "loses its session");
+    tally(sim, TALLY_EVICTIONS);
+    process->membership = MEMBER_OUT;
+    tell(sim, process);
+    group_rebalance(sim);
+}
+
+void group_silence(struct sim *sim, struct process *process)
+{
+    if (is_heard(sim, process))
+        process->heartbeat = max64(process->heartbeat, sim->now - draw(sim, 0, sim->policy->session_ms / 3));
+    sim_at(sim, sim->now + 1, session_ends, NULL, process);
+}
+
+static void join(struct sim *sim, struct process *process, void *data)
+{
+    if (process->host->kafka_cut_until > sim->now) {
+        sim_at(sim, process->host->kafka_cut_until, join, process, data);
+        return;
+    }
+    process->revoking = false;
+    process->heartbeat = sim->now;
+    process->membership = MEMBER_JOINING;
+    group_rebalance(sim);
+}
+
+void group_join(struct sim *sim, struct process *process)
+{
+    process->revoking = true;
+    sim_at(sim, max64(sim->now, process->last_commit) + sim_latency(sim), join, process, NULL);
+}
+
+static void apply(struct sim *sim, const struct process *process, const struct commit *commit)
+{
+    struct log *log = kafka_log(sim, commit->topic, commit->partition);
+    if (log == NULL || log->owner != process || commit->offset > log->end || commit->offset < log->committed) {
+        sim_fail(sim, NULL, "%s commits %s/%d@%lld, which is not its own, or goes back, or is past the end",
+                 process->name, commit->topic, commit->partition, (long long)commit->offset);
+        return;
+    }
+    if (commit->metadata.size >= METADATA_MAX)
+        sim_fail(sim, NULL, "a checkpoint is too large for the broker");
+    if (log->count > 0 && commit->offset < log->end)
+        DETAIL(sim, process, NULL, "commits %s/%d@%lld, %.*s", log->topic, log->partition, (long long)commit->offset,
+               BYTES_ARG(commit->metadata));
+    log->committed = commit->offset;
+    buf_clear(&log->metadata);
+    buf_add_bytes(&log->metadata, commit->metadata);
+    while (log->passed < log->count && log->copies[log->passed]->message.offset < log->committed)
+        judge_passed(sim, log->copies[log->passed++]);
+}
+
+static void commit_answered(struct sim *sim, struct process *process, void *data)
+{
+    (void)sim;
+    struct request *request = data;
+    for (size_t i = 0; i < request->copy.count; i++)
+        request->original->items[i].ok = request->copy.items[i].ok;
+    process->committing = false;
+    core_committed(process->core);
+}
+
+static void commit_arrives(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    struct request *request = data;
+    struct process *process = request->process;
+    bool member = process->membership != MEMBER_OUT && request->generation == sim->generation;
+    bool accepted = member && process->host->kafka_cut_until <= sim->now;
+    bool troubled = !accepted || mishap(sim, FAULT_COMMIT);
+    if (accepted)
+        process->heartbeat = sim->now;
+    if (troubled) {
+        tally(sim, TALLY_FAILED_COMMITS);
+        DETAIL(sim, process, NULL, "is told that a commit failed");
+    }
+    for (size_t i = 0; i < request->copy.count; i++) {
+        struct commit *commit = &request->copy.items[i];
+        commit->ok = accepted && (!troubled || chance(sim, 20));
+        bool applied = commit->ok || (accepted && chance(sim, 40));
+        if (applied && !commit->ok)
+            tally(sim, TALLY_FALSE_FAILURES);
+        if (applied)
+            apply(sim, process, commit);
+    }
+    int64_t delay = troubled && member ? draw(sim, 1, 2 * SECOND) : sim_latency(sim);
+    if (request->original != NULL)
+        sim_at(sim, sim->now + delay, commit_answered, process, request);
+}
+
+static struct request *send_commits(struct sim *sim, struct process *process, const struct commits *commits)
+{
+    struct request *request = sim_alloc(sim, sizeof *request);
+    *request = (struct request){process, process->assigned, *commits, NULL};
+    request->copy.items = sim_alloc(sim, commits->count * sizeof *commits->items);
+    for (size_t i = 0; i < commits->count; i++) {
+        struct commit *commit = &request->copy.items[i];
+        *commit = commits->items[i];
+        commit->topic = sim_keep(sim, bytes_of(commit->topic)).data;
+        commit->metadata = sim_keep(sim, commit->metadata);
+    }
+    process->last_commit = max64(process->last_commit, sim->now + sim_latency(sim));
+    sim_at(sim, process->last_commit, commit_arrives, NULL, request);
+    return request;
+}
+
+void group_commit(struct sim *sim, struct process *process, struct commits *commits)
+{
+    if (process->committing)
+        sim_fail(sim, NULL, "%s has two commits in flight", process->name);
+    process->committing = true;
+    send_commits(sim, process, commits)->original = commits;
+}
+
+static void leave(struct sim *sim, struct process *process, void *data)
+{
+    (void)data;
+    bool heard = is_heard(sim, process);
+    process_exit(sim, process);
+    if (heard && process->membership != MEMBER_OUT) {
+        process->membership = MEMBER_OUT;
+        group_rebalance(sim);
+    }
+}
+
+void group_revoke(struct sim *sim, struct process *process)
+{
+    if (process->revoking)
+        return;
+    TRACE(sim, process, NULL, "gives up its partitions");
+    const struct commits *last = core_revoke(process->core);
+    if (process->membership == MEMBER_IN && process->assigned != 0)
+        send_commits(sim, process, last);
+    process->assigned = 0;
+    process->holding_count = 0;
+    if (process->stopping && core_stopped(process->core)) {
+        process->revoking = true;
+        sim_at(sim, process->last_commit, leave, process, NULL);
+    } else {
+        group_join(sim, process);
+    }
+}

@@ -1,0 +1,109 @@
+/* main.c: runs seeds, says what they covered, and shows the trace of one that fails. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "tests/sim/sim.h"
+
+#define USAGE                                                                                                          \
+    "usage: sim COUNT [FIRST]   runs COUNT seeds, from 1 or FIRST, and stops at the first that fails\n"                \
+    "       sim all COUNT [FIRST]  goes on, with one line for each that fails\n"                                       \
+    "       sim fixed           runs the seeds that once failed and a few hundred more, which must cover everything\n" \
+    "       sim trace SEED      shows all that happens in one\n"
+#define FIXED_SEEDS 400
+
+static const struct {
+    uint64_t seed;
+    const char *name;
+} cases[] = {
+#include "tests/sim/cases.h"
+};
+
+static uint64_t tallies[TALLY_COUNT];
+static unsigned passed, failed;
+static char last_words[96];
+
+static void say_last_words(int number)
+{
+    if (write(STDERR_FILENO, last_words, strlen(last_words)) < 0)
+        _exit(1);
+    (void)raise(number);
+}
+
+static struct sim *run(uint64_t seed, enum tracing tracing, uint32_t focus)
+{
+    static struct sim sim;
+    (void)snprintf(last_words, sizeof last_words, "seed %llu crashed; `make sim TRACE=%llu` shows how\n",
+                   (unsigned long long)seed, (unsigned long long)seed);
+    sim = (struct sim){.seed = seed, .tallies = tallies, .tracing = tracing, .focus = focus};
+    sim_run(&sim);
+    return &sim;
+}
+
+static void try_seed(uint64_t seed, const char *name, bool explain)
+{
+    const struct sim *sim = run(seed, TRACE_NONE, 0);
+    if (sim->failure[0] == '\0') {
+        passed++;
+        return;
+    }
+    failed++;
+    if (explain) {
+        sim = run(seed, TRACE_FOCUS, sim->focus);
+        printf("That is what bears on the failure; `make sim TRACE=%llu` shows everything.\n",
+               (unsigned long long)seed);
+    }
+    printf("seed %llu%s%s failed: %s\n", (unsigned long long)seed, *name != '\0' ? ", " : "", name, sim->failure);
+}
+
+/* Returns how many things never happened. */
+static unsigned print_tallies(void)
+{
+#define TALLY_TEXT(name, text) text,
+    static const char *const texts[] = {TALLIES(TALLY_TEXT)};
+    unsigned missing = 0;
+    for (size_t i = 0; i < TALLY_COUNT; i++) {
+        printf("%10llu %-22s%s", (unsigned long long)tallies[i], texts[i],
+               i % 3 == 2 || i + 1 == TALLY_COUNT ? "\n" : "");
+        missing += tallies[i] == 0;
+    }
+    return missing;
+}
+
+static void run_fixed(void)
+{
+    for (size_t i = 0; i < COUNT_OF(cases) && failed == 0; i++)
+        try_seed(cases[i].seed, cases[i].name, true);
+    for (uint64_t seed = 1; seed <= FIXED_SEEDS && failed == 0; seed++)
+        try_seed(seed, "", true);
+    if (failed == 0 && print_tallies() > 0) {
+        printf("Something that is counted above never happened.\n");
+        failed++;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words, .sa_flags = (int)SA_RESETHAND}, NULL);
+    bool all = argc > 2 && strcmp(argv[1], "all") == 0;
+    int64_t count = 0;
+    int64_t first = 1;
+    if (argc == 2 && strcmp(argv[1], "fixed") == 0) {
+        run_fixed();
+    } else if (argc == 3 && strcmp(argv[1], "trace") == 0 && bytes_to_int(bytes_of(argv[2]), &first)) {
+        return run((uint64_t)first, TRACE_ALL, 0)->failure[0] != '\0';
+    } else if (argc > 1 && argc < 4 + all && bytes_to_int(bytes_of(argv[1 + all]), &count) &&
+               (argc == 2 + all || bytes_to_int(bytes_of(argv[2 + all]), &first))) {
+        for (int64_t i = 0; i < count && (all || failed == 0); i++)
+            try_seed((uint64_t)(first + i), "", !all);
+        if (all || failed == 0)
+            (void)print_tallies();
+    } else {
+        (void)fputs(USAGE, stderr);
+        return 2;
+    }
+    printf("%u passed, %u failed\n", passed, failed);
+    return failed > 0;
+}

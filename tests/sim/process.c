@@ -1,0 +1,115 @@
+/* process.c: one worker's life, and the loop that gives its core events and carries out its effects. */
+#include <stdio.h>
+
+#include "tests/sim/sim.h"
+
+#define SPINS_MAX 2000
+
+void process_set_time(struct sim *sim, struct process *process)
+{
+    core_set_time(process->core, sim->now + process->clock, wall_clock(sim, process));
+}
+
+static void carry_out(struct sim *sim, struct process *process, struct effect *effect)
+{
+    switch (effect->kind) {
+    case EFFECT_SEEK:
+        kafka_seek(sim, process, effect->seek.user, effect->seek.reader, effect->seek.offset);
+        break;
+    case EFFECT_COMMIT:
+        group_commit(sim, process, effect->commits);
+        break;
+    case EFFECT_STORE:
+        redis_send(sim, process, effect->batch);
+        break;
+    case EFFECT_PUBLISH:
+        kafka_publish(sim, process, effect);
+        break;
+    case EFFECT_CALL:
+        gateway_call(sim, process, &effect->call);
+        break;
+    case EFFECT_CANCEL:
+        gateway_cancel(sim, effect->cancel);
+        break;
+    case EFFECT_NOTE:
+        DETAIL(sim, process, NULL, "logs: %s %.*s %.*s %.*s", effect->note.message, BYTES_ARG(effect->note.id),
+               BYTES_ARG(effect->note.reason), BYTES_ARG(effect->note.detail));
+        break;
+    }
+}
+
+static void take_turn(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    struct process *process = data;
+    if (process->core == NULL || process->turn_at != sim->now)
+        return;
+    process->turn_at = NEVER;
+    if (process->frozen_until > sim->now) {
+        process_wake(sim, process, process->frozen_until);
+        return;
+    }
+    process_set_time(sim, process);
+    bool again = kafka_read(sim, process);
+    core_advance(process->core);
+    struct effect effect;
+    while (process->core != NULL && !sim->finished && core_next_effect(process->core, &effect))
+        carry_out(sim, process, &effect);
+    if (process->core == NULL)
+        return;
+    if (process->stopping && core_stopped(process->core))
+        group_revoke(sim, process);
+
+    int64_t wake = core_wake_time(process->core) - process->clock;
+    process->spins = wake <= sim->now ? process->spins + 1 : 0;
+    if (process->spins > SPINS_MAX)
+        sim_fail(sim, NULL, "%s never sleeps", process->name);
+    process_wake(sim, process, again ? sim->now + draw(sim, 0, 1) : wake);
+}
+
+void process_wake(struct sim *sim, struct process *process, int64_t time)
+{
+    time = max64(time, sim->now);
+    if (process->core == NULL || time >= process->turn_at || time > NEVER / 2)
+        return;
+    process->turn_at = time;
+    sim_at(sim, time, take_turn, NULL, process);
+}
+
+void process_start(struct sim *sim, struct host *host)
+{
+    struct process *process = sim_alloc(sim, sizeof *process);
+    process->host = host;
+    process->core = core_new(sim->policy, random_next(&sim->random));
+    process->clock = draw(sim, 1, INT64_C(1) << 32);
+    process->turn_at = process->paused_since = NEVER;
+    (void)snprintf(process->name, sizeof process->name, "%c%u", (int)('A' + host->index), ++host->lives);
+    host->process = process;
+    TRACE(sim, process, NULL, "starts");
+    process_set_time(sim, process);
+    operator_brief(sim, process, NULL);
+    group_join(sim, process);
+    process_wake(sim, process, sim->now);
+}
+
+static void restart(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    process_start(sim, data);
+}
+
+void process_exit(struct sim *sim, struct process *process)
+{
+    TRACE(sim, process, NULL, "is gone");
+    group_silence(sim, process);
+    core_free(process->core);
+    process->core = NULL;
+    sim_at(sim, sim->now + draw(sim, 1, chance(sim, 80) ? SECOND : 30 * SECOND), restart, NULL, process->host);
+}
+
+void process_crash(struct sim *sim, struct process *process)
+{
+    tally(sim, TALLY_CRASHES);
+    TRACE(sim, process, NULL, "crashes");
+    process_exit(sim, process);
+}

@@ -1,0 +1,291 @@
+/* promises.c: the judge of each operation: not lost, not retried blindly, in order, never early, and not held up. */
+#include "tests/sim/sim.h"
+
+#define QUIET_WAIT_MS (5 * SECOND) /* Enough for a few rebalances at the start, and far less than a flood takes. */
+
+static bool is_lost(struct sim *sim, struct op *op, int64_t since)
+{
+    int64_t lost = redis_lost_at(sim, op);
+    return lost >= 0 && lost >= since;
+}
+
+/* Whether `reading` carries on from the attempt: it is of the same record, or of one that was made from that record
+ * afterwards. Anything else is a second copy, which only Redis can tell about the attempt. */
+static bool follows(const struct sim *sim, struct reading reading, const struct attempt *attempt)
+{
+    int64_t made = NEVER;
+    while (reading.copy != 0 && reading.copy != attempt->reading.copy) {
+        made = sim->copies[reading.copy]->made;
+        reading = sim->copies[reading.copy]->parent;
+    }
+    return reading.copy != 0 && reading.generation >= attempt->reading.generation && made >= attempt->began;
+}
+
+/* The edge of promise 2: a second copy that comes after the record expired or was lost. */
+static bool is_excused(struct sim *sim, struct reading reading, const struct attempt *attempt)
+{
+    if (follows(sim, reading, attempt) || !is_lost(sim, attempt->op, attempt->grant.time))
+        return false;
+    tally(sim, TALLY_SECOND_COPIES);
+    TRACE(sim, NULL, attempt->op, "(copy %u is a second copy, and the record was lost)", reading.copy);
+    attempt->op->second_copy = true;
+    return true;
+}
+
+static void judge_repeat(struct sim *sim, struct attempt *attempt)
+{
+    struct op *op = attempt->op;
+    uint32_t count = 1;
+    for (struct attempt *earlier = op->attempts; earlier != NULL; earlier = earlier->earlier) {
+        if (earlier->reconcile)
+            continue;
+        if (earlier->open && op->type->on_unknown != UNKNOWN_RETRY) {
+            if (is_excused(sim, attempt->reading, earlier))
+                earlier->open = false;
+            else
+                sim_fail(sim, op, "blind retry: the attempt of %.3f may have taken effect",
+                         (double)earlier->began / SECOND);
+        }
+        count += earlier->redrives == attempt->redrives;
+        if (sim->calm && sim->now < earlier->over + earlier->result.retry_after_ms && !earlier->stubborn &&
+            earlier->redrives == attempt->redrives && op->lost < 0)
+            sim_fail(sim, op, "a retry came before its Retry-After");
+    }
+    attempt->retry = count > 1 && op->lost < 0;
+    if (op->type->retry.max_attempts != 0 && count > op->type->retry.max_attempts && !is_lost(sim, op, 0))
+        sim_fail(sim, op, "it has had more than max_attempts");
+    tally(sim, count > 1 ? TALLY_RETRIES : TALLY_ATTEMPTS);
+}
+
+static void judge_order(struct sim *sim, const struct attempt *attempt)
+{
+    struct op *op = attempt->op;
+    if (!op->type->ordered || attempt->redrives > 0 || op->fire_time != 0)
+        return;
+    tally(sim, TALLY_ORDERED);
+    for (struct op *ahead = op->ahead; ahead != NULL; ahead = ahead->ahead) {
+        if (ahead->ended < 0 && !ahead->deleted && !is_lost(sim, op, 0))
+            sim_fail(sim, op, "out of order: %s, before it with the same key, has not ended", ahead->id);
+        for (const struct attempt *other = ahead->attempts; other != NULL; other = other->earlier)
+            if (!other->reconcile && other->redrives == 0 && other->over > sim->now && !ahead->deleted &&
+                other->process->heard + MINUTE > sim->now && !is_lost(sim, ahead, 0))
+                sim_fail(sim, op, "out of order: %s, before it with the same key, is still running", ahead->id);
+    }
+    if (is_lost(sim, op, 0) || op->deleted)
+        return;
+    for (const struct op *behind = op->behind; behind != NULL; behind = behind->behind)
+        for (const struct attempt *other = behind->attempts; other != NULL; other = other->earlier)
+            if (!other->reconcile && other->redrives == 0)
+                sim_fail(sim, op, "out of order: %s, after it with the same key, has run already", behind->id);
+}
+
+static struct op *step_of(const struct sim *sim, const struct op *op, const struct type_policy *type)
+{
+    return type != NULL ? op->run[type - sim->setup.types] : NULL;
+}
+
+/* Whether a second copy of some step may have sent the run down two ways. */
+static bool run_forked(struct sim *sim, const struct op *op)
+{
+    for (size_t i = 0; i < SIM_TYPES_MAX; i++)
+        if (op->run[i] != NULL && op->run[i]->copies > 0 && is_lost(sim, op->run[i], 0))
+            return true;
+    return false;
+}
+
+static void judge_step(struct sim *sim, const struct op *op)
+{
+    if (op->type->compensates)
+        tally(sim, TALLY_COMPENSATIONS);
+    for (const struct type_policy *type = sim->setup.workflow.first; type != NULL; type = type->next) {
+        const struct op *step = step_of(sim, op, type);
+        bool undone = type->next != NULL && type->next->undo == op->type && type->undo != op->type;
+        if ((type->next == op->type || undone) && !step->done)
+            sim_fail(sim, op, "it runs although the step %s is not done", type->name);
+        /* A late `done` can overturn a person's `rejected`, and a step that is safe to repeat is never settled. */
+        if (!op->type->compensates || step->done || step->redrives > 0 || run_forked(sim, op))
+            continue;
+        for (const struct attempt *attempt = step->attempts; attempt != NULL; attempt = attempt->earlier)
+            if (attempt->open && !step->rejected)
+                sim_fail(sim, op, "it compensates while the step %s is unknown", type->name);
+    }
+}
+
+static bool is_paused(const struct sim *sim, const struct attempt *attempt)
+{
+    const struct pause *pause = &attempt->process->pause;
+    const char *names[] = {[PAUSE_ALL] = "",
+                           [PAUSE_TENANT] = tenant_names[attempt->op->tenant],
+                           [PAUSE_TYPE] = attempt->op->type->name,
+                           [PAUSE_DEPENDENCY] = sim->policy->dependencies[attempt->dependency].name};
+    /* A claim that was sent before the worker knew may still be used. */
+    int64_t sent = attempt->deadline - attempt->op->type->attempt_ms;
+    return sent > attempt->process->paused_since && bytes_is(pause->name, names[pause->kind]);
+}
+
+void judge_call(struct sim *sim, struct attempt *attempt, const struct call *call)
+{
+    struct op *op = attempt->op;
+    const struct copy *copy = sim->copies[attempt->reading.copy];
+    if (copy->op != op) {
+        sim_fail(sim, op, "the call does not carry its record's headers");
+        return;
+    }
+    attempt->redrives = copy->redrives;
+    op->bodies_seen |= body_bit(call->body);
+    if (attempt->grant.time < 0)
+        sim_fail(sim, op, "a call began without a claim");
+    if (copy->log->owner != attempt->process)
+        sim_fail(sim, op, "%s began a call for a partition that it no longer owns", attempt->process->name);
+    if (attempt->deadline <= sim->now || attempt->deadline > attempt->grant.time + op->type->attempt_ms)
+        sim_fail(sim, op, "a call began past its deadline, or has too long");
+    if (sim->now + sim->skew_max < op->not_before && copy->redrives == 0)
+        sim_fail(sim, op, "early: it is not due until %.3f", (double)op->not_before / SECOND);
+    if (is_paused(sim, attempt))
+        sim_fail(sim, op, "a call began while it was paused");
+    if (call->target > 0)
+        tally(sim, TALLY_FALLBACKS);
+    if (call->reconcile) {
+        tally(sim, TALLY_RECONCILES);
+        if (op->attempts == NULL)
+            tally(sim, TALLY_DOUBTED);
+        return;
+    }
+    if (sim->calm && op->expires != 0 && attempt->deadline > op->expires && copy->redrives == 0)
+        sim_fail(sim, op, "an attempt outlives the producer's deadline");
+    if (sim->flood && op->tenant != 0 && op->attempts == NULL && sim->now > op->written + QUIET_WAIT_MS)
+        sim_fail(sim, op, "another tenant's flood held it up for %lld ms", (long long)(sim->now - op->written));
+    judge_repeat(sim, attempt);
+    judge_order(sim, attempt);
+    if (op->run != NULL)
+        judge_step(sim, op);
+}
+
+void judge_result(struct sim *sim, const struct attempt *attempt)
+{
+    enum penstock_outcome outcome = attempt->result.outcome;
+    bool harmless = outcome != PENSTOCK_UNKNOWN && outcome != PENSTOCK_DONE && outcome != PENSTOCK_REJECTED;
+    for (struct attempt *other = attempt->op->attempts; other != NULL; other = other->earlier) {
+        bool settled = attempt->began >= other->deadline + attempt->op->type->settle_ms;
+        if (outcome == PENSTOCK_ABSENT && other->open && settled) {
+            tally(sim, TALLY_ABSENT);
+            other->open = false;
+        }
+        if (other == attempt && harmless)
+            other->open = false;
+    }
+}
+
+void judge_write(struct sim *sim, struct op *op, struct bytes before, const struct record *record)
+{
+    struct record old;
+    if (record_unpack(before, &old) && old.state == RECORD_DONE && record->state != RECORD_DONE)
+        sim_fail(sim, op, "`done` was overwritten");
+    op->state = record->state;
+    if (record->state == RECORD_DONE) {
+        if (gateway_ledger(sim, op) != PENSTOCK_DONE && !op->vouched)
+            sim_fail(sim, op, "it is recorded as done, and never took effect");
+        op->done = true;
+        op->ended = NEVER;
+    } else if (record->state == RECORD_REJECTED || record->state == RECORD_DROPPED) {
+        if (record->state == RECORD_DROPPED && op->type->kind != TYPE_SKIP && op->type->drop_ms == 0)
+            sim_fail(sim, op, "it was dropped, and no policy says so");
+        op->rejected = op->rejected || record->state == RECORD_REJECTED;
+        op->bodies_seen =
+            record->state == RECORD_DROPPED || op->attempts == NULL ? op->bodies_written : op->bodies_seen;
+        op->ended = max64(op->ended, record->redrives);
+    }
+}
+
+void judge_entry(struct sim *sim, const struct copy *entry, const struct envelope *envelope, const struct message *job)
+{
+    struct op *op = entry->op;
+    const struct copy *first = entry;
+    while (first->parent.copy != 0 && sim->copies[first->parent.copy]->op == op)
+        first = sim->copies[first->parent.copy];
+    if (op->bodies_written != 0) {
+        const struct message *original = &first->message;
+        bool same = bytes_equal(job->key, original->key) && bytes_equal(job->value, original->value) &&
+                    job->header_count == original->header_count;
+        for (size_t i = 1; same && i < job->header_count; i++)
+            same = bytes_equal(job->headers[i].name, original->headers[i].name) &&
+                   bytes_equal(job->headers[i].value, original->headers[i].value);
+        if (!same || envelope->offset != original->offset || !bytes_is(envelope->topic, first->log->topic))
+            sim_fail(sim, op, "its entry does not keep the record as it was written");
+    }
+    bool flawed = envelope->reason == REASON_INVALID || envelope->reason == REASON_UNMATCHED;
+    if (flawed != (op->type == NULL))
+        sim_fail(sim, op, "its entry has the wrong reason, %s", reason_name(envelope->reason));
+    if (envelope->unknown || envelope->reason == REASON_CONFLICT)
+        return;
+    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+        if (attempt->open && attempt->redrives <= entry->redrives && !is_excused(sim, entry->parent, attempt))
+            sim_fail(sim, op, "its entry says `applied: no`, but the attempt of %.3f may have taken effect",
+                     (double)attempt->began / SECOND);
+}
+
+void judge_filed(struct sim *sim, const struct copy *entry, const struct envelope *envelope)
+{
+    struct op *op = entry->op;
+    op->bodies_seen |= body_bit(entry->message.value);
+    if (envelope->reason == REASON_CRASHES)
+        tally(sim, TALLY_POISONED);
+    if (envelope->reason != REASON_CONFLICT)
+        op->ended = max64(op->ended, entry->redrives);
+    else if (op->bodies_written != 3 && op->run == NULL)
+        sim_fail(sim, op, "it is called a conflict, and has only one payload");
+}
+
+/* What must have been published before the last copy of a finished operation is let go. */
+static void judge_sequel(struct sim *sim, const struct op *op)
+{
+    const struct type_policy *type = op->type;
+    if (type == NULL || !(op->done || op->rejected))
+        return;
+    if (op->run == NULL) {
+        if (type->results != NULL && !op->reported)
+            sim_fail(sim, op, "lost: its result was never published");
+        return;
+    }
+    if (type->compensates && !op->done)
+        return;
+    const struct op *next = step_of(sim, op, type->next);
+    const struct op *undo = step_of(sim, op, type->undo);
+    const struct op *sequel = op->done ? next : undo;
+    if (sequel != NULL && sequel->copies == 0)
+        sim_fail(sim, op, "lost: the run never went on to %s", sequel->type->name);
+    if (sequel == NULL && type->workflow->results != NULL && !op->reported)
+        sim_fail(sim, op, "lost: the run's result was never published");
+}
+
+void judge_passed(struct sim *sim, const struct copy *copy)
+{
+    struct op *op = copy->op;
+    TRACE(sim, copy->log->owner, op, "commits past copy %u", copy->number);
+    if (--op->live_copies > 0 || op->deleted)
+        return;
+    if (op->ended < op->redrives)
+        sim_fail(sim, op, "lost: its last copy is committed, and it has no durable ending");
+}
+
+void judge_ending(struct sim *sim)
+{
+    for (struct op *op = sim->ops; op != NULL; op = op->previous) {
+        if (op->copies == 0 || op->deleted)
+            continue;
+        judge_sequel(sim, op);
+        if (op->type == NULL)
+            continue;
+        if (op->bodies_seen != op->bodies_written && !op->type->skip_conflicts)
+            sim_fail(sim, op, "lost: one of its payloads was neither run nor filed");
+        if (op->state < RECORD_DONE && !is_lost(sim, op, 0))
+            sim_fail(sim, op, "its record is left unfinished");
+        if (op->fire_time != 0 && op->run == NULL && !op->marked)
+            sim_fail(sim, op, "the schedule was never told that it ended");
+        int effects = 0;
+        for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+            effects += attempt->lands;
+        if (effects > 1 && op->type->on_unknown != UNKNOWN_RETRY && !op->second_copy)
+            sim_fail(sim, op, "it took effect %d times", effects);
+    }
+}

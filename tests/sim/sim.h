@@ -1,0 +1,430 @@
+/* sim.h: a fleet of production cores in a made-up world, all of it drawn from one seed.
+ *
+ * A seed picks a configuration (setup.c) and jobs (producer.c). Workers (process.c) run them against models of Kafka
+ * (kafka.c, group.c), Redis (redis.c) and a receiver that does not deduplicate (gateway.c), while a person (operator.c)
+ * and a schedule (leader.c) add work and faults.c breaks things. The judges (promises.c, limits.c) see only what leaves
+ * the cores. All times here are true milliseconds since the run began, which no worker knows. */
+#ifndef PENSTOCK_SIM_H
+#define PENSTOCK_SIM_H
+
+#include "base/digest.h"
+#include "base/heap.h"
+#include "base/table.h"
+#include "core/core.h"
+#include "core/envelope.h"
+#include "schedule/plan.h"
+
+#define SECOND INT64_C(1000)
+#define MINUTE (60 * SECOND)
+
+#define HOSTS_MAX 3
+#define SIM_TYPES_MAX 10
+#define SIM_TENANTS 5
+#define DEFAULT_TENANT 3 /* Its place in tenant_names. */
+#define SIM_DEPENDENCIES 3
+#define USER_TOPICS 3
+#define SPLIT_MAX 3 /* Partitions of a user's topic, or of the ready topic. */
+#define LOGS_MAX ((USER_TOPICS + 1) * SPLIT_MAX + WAIT_TIERS)
+
+/* ---- What is counted, to show that the rare paths happen ---- */
+
+#define TALLIES(X)                                                                                                     \
+    X(JOBS, "jobs")                                                                                                    \
+    X(DUPLICATES, "duplicates") X(CONFLICTS, "conflicts") X(INVALID, "invalid records") X(DELAYED, "delayed jobs")     \
+        X(FLOODS, "floods") X(FIRES, "schedule fires") X(ATTEMPTS, "attempts") X(RETRIES, "retries")                   \
+            X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls") X(DOUBTED, "doubted, never tried")         \
+                X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings") X(OVERRUNS, "overruns")                \
+                    X(CANCELS, "cancels") X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap") X(                \
+                        COMPENSATIONS, "compensations") X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused")   \
+                        X(WAITS, "moves to wait") X(DEAD, "dead letters") X(REVIEWS, "review entries") X(              \
+                            POISONED, "dead of crashes") X(LATE_RESULTS, "late results") X(VERDICTS, "verdicts")       \
+                            X(APPROVALS, "approvals") X(PAUSES, "pauses") X(RELOADS, "reloads") X(CRASHES, "crashes")  \
+                                X(STOPS, "clean stops") X(FREEZES, "freezes") X(EVICTIONS, "sessions lost")            \
+                                    X(REBALANCES, "rebalances") X(FAILED_COMMITS, "failed commits")                    \
+                                        X(FAILED_PUBLISHES, "failed publishes")                                        \
+                                            X(FALSE_FAILURES, "applied, told failed") X(LOST_BATCHES, "lost batches")  \
+                                                X(STRAY_BATCHES, "batches out of order") X(FULL_BATCHES, "Redis full") \
+                                                    X(RESTARTS, "Redis restarts") X(FLUSHES, "Redis flushes")          \
+                                                        X(ROLLBACKS, "Redis rollbacks") X(EXPIRIES, "records expired") \
+                                                            X(CLOCK_JUMPS, "clock jumps")                              \
+                                                                X(TRUNCATIONS, "truncations")                          \
+                                                                    X(SECOND_COPIES, "edge: second copy")
+
+#define TALLY_ENUM(name, text) TALLY_##name,
+enum tally { TALLIES(TALLY_ENUM) TALLY_COUNT };
+
+/* ---- Faults. Each seed allows some, since a world in which all happen is too broken to reach the deep paths ---- */
+
+enum fault {
+    FAULT_CRASH,
+    FAULT_STOP,
+    FAULT_FREEZE,
+    FAULT_REBALANCE,
+    FAULT_KAFKA_CUT,
+    FAULT_REDIS_CUT,
+    FAULT_REDIS_FULL,
+    FAULT_REDIS_RESTART,
+    FAULT_REDIS_FLUSH,
+    FAULT_REDIS_ROLLBACK,
+    FAULT_CLOCK,
+    FAULT_OUTAGE,
+    FAULT_PAUSE,
+    FAULT_RELOAD,
+    FAULT_RETENTION,
+    FAULT_STRIKES, /* Those above strike at a moment. The rest befall single messages. */
+    FAULT_COMMIT = FAULT_STRIKES,
+    FAULT_PUBLISH,
+    FAULT_BATCH,
+    FAULT_STRAY,
+    FAULT_SLOW,
+    FAULTS
+};
+
+/* ---- Operations, as an all-seeing judge knows them ---- */
+
+/* A record as one member of the group was given it. It travels in a header that the core takes for the user's, so that
+ * each call and each record that is published can be traced to its source. */
+struct reading {
+    uint32_t copy; /* An index into sim.copies; 0 is none. */
+    uint32_t generation;
+};
+
+/* What Redis granted, and under which conditions. */
+struct grant {
+    int64_t time; /* -1 if there is none. */
+    int64_t day;  /* On Redis's clock. */
+    uint32_t losses;
+};
+
+struct attempt {
+    struct attempt *earlier;  /* Of the same operation. */
+    struct attempt *previous; /* Of the whole run. */
+    struct op *op;
+    struct process *process;
+    struct job *job; /* NULL once the core has the result. */
+    struct reading reading;
+    bool reconcile, retry, stubborn;
+    bool open;  /* For all that the fleet has been told, it may have taken effect. */
+    bool lands; /* It does take effect, at `lands_at`. */
+    size_t dependency;
+    uint32_t redrives;
+    struct grant grant;
+    int64_t began, deadline, over, lands_at, spent;
+    struct result result;
+};
+
+struct op {
+    struct table_entry entry;
+    struct op *previous;
+    uint32_t number;
+    unsigned char key[OPERATION_KEY_SIZE];
+    const struct type_policy *type; /* NULL for a record that is invalid or matches nothing. */
+    const char *id;
+    size_t tenant;
+    struct op **run;   /* The operations of its workflow run, by job type. */
+    struct op *ahead;  /* The one before it with the same key, if its type is ordered. */
+    struct op *behind; /* And the one after. */
+    int64_t written, not_before, expires, fire_time;
+    bool poison;
+
+    uint32_t copies, live_copies;
+    uint32_t bodies_written, bodies_seen; /* A bit for each payload that producers gave it. */
+    uint32_t redrives;                    /* The highest that was published. */
+    int64_t ended;                        /* The highest redrive count with a durable ending; -1 if none. */
+    bool done, rejected, vouched, reported, deleted, marked, second_copy;
+
+    struct attempt *attempts;
+    struct grant grants[HOSTS_MAX]; /* Each host's claim that it has not used. */
+    int64_t stored, keep_until, lost;
+    enum record_state state; /* As last written to Redis. */
+};
+
+/* ---- Kafka ---- */
+
+struct copy {
+    struct message message; /* Its first header is the reading. */
+    struct log *log;
+    struct op *op;
+    struct reading parent;
+    uint32_t number, redrives;
+    int64_t made; /* When its publisher let go of it. */
+};
+
+struct log {
+    const char *topic;
+    int32_t partition;
+    size_t index;
+    struct copy **copies;
+    size_t count, capacity, passed;
+    int64_t start, end, committed;
+    struct buf metadata;
+    struct process *owner;
+};
+
+struct cursor {
+    int64_t offset; /* -1 while stopped. */
+    int64_t ready, reached;
+    size_t next;
+};
+
+struct holding {
+    struct log *log;
+    struct partition *partition;
+    struct cursor cursors[READERS];
+};
+
+/* ---- Workers ---- */
+
+enum membership { MEMBER_OUT, MEMBER_JOINING, MEMBER_IN };
+
+/* One life of a worker. */
+struct process {
+    struct host *host;
+    struct core *core; /* NULL once it has exited. */
+    char name[16];
+    int64_t clock; /* Its `now`, less the true time. */
+    int64_t turn_at, frozen_until, heard, last_batch, last_answer, last_commit;
+    uint32_t spins, calls;
+    bool stopping, committing, revoking;
+
+    enum membership membership;
+    uint32_t generation; /* As the broker has it. */
+    uint32_t assigned;   /* The generation of its holdings, or 0. */
+    int64_t heartbeat;
+    struct holding holdings[LOGS_MAX];
+    size_t holding_count, rotation;
+
+    struct pause pause;
+    int64_t paused_since; /* Or NEVER. */
+    struct progress progress;
+};
+
+struct host {
+    size_t index;
+    struct process *process;
+    uint32_t lives;
+    int64_t skew, kafka_cut_until, redis_cut_until;
+};
+
+/* ---- The world ---- */
+
+struct setup {
+    struct policy policy;
+    struct type_policy types[SIM_TYPES_MAX];
+    struct dependency_policy dependencies[SIM_DEPENDENCIES];
+    struct tenant_policy tenants[SIM_TENANTS];
+    struct workflow_policy workflow;
+    struct condition conditions[SIM_TYPES_MAX];
+};
+
+enum tracing { TRACE_NONE, TRACE_FOCUS, TRACE_ALL };
+
+struct sim;
+typedef void event_fn(struct sim *sim, struct process *process, void *data);
+
+struct sim {
+    uint64_t seed, random;
+    int64_t now, origin; /* The origin is the true wall clock at time 0. */
+    struct heap events;
+    struct event *spare_events;
+    uint64_t event_count;
+    struct chunk *memory;
+    uint64_t *tallies;
+
+    enum tracing tracing;
+    uint32_t focus; /* The number of the operation to trace, or that the failure is about; 0 is none. */
+    char failure[512];
+    bool finished;
+
+    struct setup setup;
+    const struct policy *policy; /* The latest: setup.policy, or a reloaded copy. */
+    bool flood, calm;            /* A flood is judged by promise 5. A calm run has no faults. */
+    uint32_t faults;             /* A bit for each that is allowed now. */
+    int mishap_percent, sick_percent;
+    int64_t heals_at, skew_max, outage_until[SIM_DEPENDENCIES];
+    uint32_t pending; /* Jobs and verdicts that are yet to be written. */
+
+    struct host hosts[HOSTS_MAX];
+    size_t host_count;
+    struct pause pause;
+    bool paused;
+    uint64_t trusted_epoch;
+
+    struct log logs[LOGS_MAX];
+    size_t log_count;
+    int32_t split;
+    struct copy **copies;
+    size_t copy_count, copy_capacity;
+    uint32_t generation;
+    bool rebalancing;
+    struct envelope_space space;
+
+    struct redis_model *redis, *snapshot;
+    int64_t redis_skew, snapshot_at, full_until;
+    uint32_t losses; /* How often it has lost data. */
+    struct buf answers;
+
+    struct table op_table;
+    struct op *ops;
+    struct attempt *attempts;
+    struct decision *decisions;
+    uint32_t op_count;
+
+    struct schedule schedule; /* Unused if it has no type. */
+    struct progress progress;
+    int64_t last_fire;
+};
+
+/* ---- world.c ---- */
+
+/* Zeroed, and freed with the world. */
+void *sim_alloc(struct sim *sim, size_t size);
+struct bytes sim_keep(struct sim *sim, struct bytes bytes);
+PRINTF_LIKE(2, 3) const char *sim_text(struct sim *sim, const char *format, ...);
+/* With a process, the event is dropped if that has exited, waits while it is frozen, and is followed by a turn. */
+void sim_at(struct sim *sim, int64_t time, event_fn *run, struct process *process, void *data);
+/* How long one message takes. */
+int64_t sim_latency(struct sim *sim);
+/* `op` may be NULL. Only the first failure is kept. */
+PRINTF_LIKE(3, 4) void sim_fail(struct sim *sim, const struct op *op, const char *format, ...);
+/* Lines about no operation are always shown, and details only in a full trace. */
+PRINTF_LIKE(4, 5)
+void sim_print(struct sim *sim, const struct process *process, const struct op *op, const char *, ...);
+#define TRACE(sim, ...) ((sim)->tracing != TRACE_NONE ? sim_print(sim, __VA_ARGS__) : (void)0)
+#define DETAIL(sim, ...) ((sim)->tracing == TRACE_ALL ? sim_print(sim, __VA_ARGS__) : (void)0)
+/* The caller has set `seed`, `tallies`, `tracing` and `focus`. Leaves `failure` and `focus`. */
+void sim_run(struct sim *sim);
+
+static inline int64_t draw(struct sim *sim, int64_t least, int64_t most)
+{
+    return least + random_upto(&sim->random, most - least);
+}
+
+static inline size_t draw_index(struct sim *sim, size_t count)
+{
+    return (size_t)draw(sim, 0, (int64_t)count - 1);
+}
+
+static inline bool chance(struct sim *sim, int percent)
+{
+    return draw(sim, 0, 99) < percent;
+}
+
+static inline bool allowed(const struct sim *sim, enum fault fault)
+{
+    return (sim->faults >> fault & 1U) != 0;
+}
+
+static inline bool mishap(struct sim *sim, enum fault fault)
+{
+    return allowed(sim, fault) && chance(sim, sim->mishap_percent);
+}
+
+static inline void tally(struct sim *sim, enum tally which)
+{
+    sim->tallies[which]++;
+}
+
+static inline int64_t wall_clock(const struct sim *sim, const struct process *process)
+{
+    return sim->origin + sim->now + process->host->skew;
+}
+
+/* ---- setup.c ---- */
+
+extern const char *const tenant_names[SIM_TENANTS];
+extern const char *const user_topics[USER_TOPICS];
+void setup_draw(struct sim *sim);
+/* A copy of the policy, at another address. `generous` lifts the limits on cost. */
+const struct policy *setup_copy(struct sim *sim, bool generous);
+
+/* ---- producer.c ---- */
+
+void producer_start(struct sim *sim);
+/* Also makes the other steps, if the type begins a workflow. */
+struct op *op_new(struct sim *sim, const struct type_policy *type, size_t tenant, const char *id);
+struct op *op_find(struct sim *sim, const unsigned char key[OPERATION_KEY_SIZE]);
+struct op *op_named(struct sim *sim, const struct envelope *envelope);
+/* Which of its operation's payloads this is, as a bit; 0 if no producer wrote it. */
+uint32_t body_bit(struct bytes body);
+
+/* ---- kafka.c ---- */
+
+void kafka_start(struct sim *sim);
+struct log *kafka_log(struct sim *sim, const char *topic, int32_t partition);
+/* A lasting copy of the record, which is in no log yet. */
+struct copy *kafka_copy(struct sim *sim, const struct message *message);
+/* A partition of -1 is chosen by the key. */
+void kafka_append(struct sim *sim, const char *topic, int32_t partition, struct copy *copy);
+void kafka_publish(struct sim *sim, struct process *process, const struct effect *effect);
+void kafka_seek(struct sim *sim, struct process *process, struct holding *holding, enum reader reader, int64_t offset);
+/* Offers what the readers have. True if the core learnt anything. */
+bool kafka_read(struct sim *sim, struct process *process);
+void kafka_truncate(struct sim *sim);
+struct reading reading_of(const struct message *message);
+
+/* ---- group.c ---- */
+
+void group_join(struct sim *sim, struct process *process);
+void group_rebalance(struct sim *sim);
+void group_commit(struct sim *sim, struct process *process, struct commits *commits);
+/* Gives up the partitions, then joins again or, if the process is stopping, exits. */
+void group_revoke(struct sim *sim, struct process *process);
+/* Call it when the process stops sending heartbeats. */
+void group_silence(struct sim *sim, struct process *process);
+
+/* ---- redis.c ---- */
+
+void redis_send(struct sim *sim, struct process *process, struct batch *batch);
+int64_t redis_clock(const struct sim *sim);
+/* Redis has forgotten all that was written from `since` on. */
+void redis_forgot(struct sim *sim, int64_t since);
+/* When the operation's record was last lost or expired; -1 if never. */
+int64_t redis_lost_at(struct sim *sim, struct op *op);
+
+/* ---- process.c ---- */
+
+void process_start(struct sim *sim, struct host *host);
+void process_wake(struct sim *sim, struct process *process, int64_t time);
+void process_set_time(struct sim *sim, struct process *process);
+void process_crash(struct sim *sim, struct process *process);
+/* Frees the core. The host starts another process after a while. */
+void process_exit(struct sim *sim, struct process *process);
+
+/* ---- gateway.c ---- */
+
+void gateway_call(struct sim *sim, struct process *process, const struct call *call);
+void gateway_cancel(struct sim *sim, struct attempt *attempt);
+/* PENSTOCK_DONE, PENSTOCK_REJECTED, PENSTOCK_PENDING for a request that is still to land, or PENSTOCK_ABSENT. */
+enum penstock_outcome gateway_ledger(const struct sim *sim, const struct op *op);
+
+/* ---- operator.c, leader.c, faults.c ---- */
+
+void operator_notice(struct sim *sim, struct copy *entry, const struct envelope *envelope);
+void operator_pause(struct sim *sim, bool paused);
+void operator_reload(struct sim *sim, bool generous);
+/* Tells a process what the state topic says. */
+event_fn operator_brief;
+
+void leader_start(struct sim *sim);
+void leader_mark(struct sim *sim, const struct message *message);
+
+void faults_start(struct sim *sim);
+
+/* ---- promises.c, limits.c ---- */
+
+void judge_call(struct sim *sim, struct attempt *attempt, const struct call *call);
+void judge_result(struct sim *sim, const struct attempt *attempt);
+void judge_write(struct sim *sim, struct op *op, struct bytes before, const struct record *record);
+/* When a dead or review entry is made, and when Kafka has it. */
+void judge_entry(struct sim *sim, const struct copy *entry, const struct envelope *envelope, const struct message *job);
+void judge_filed(struct sim *sim, const struct copy *entry, const struct envelope *envelope);
+void judge_passed(struct sim *sim, const struct copy *copy);
+void judge_ending(struct sim *sim);
+
+void judge_concurrency(struct sim *sim, const struct attempt *attempt);
+/* True if the worker holds nothing. */
+bool judge_gauges(struct sim *sim, struct process *process);
+void judge_rates(struct sim *sim);
+
+#endif
