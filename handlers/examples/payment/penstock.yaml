@@ -1,0 +1,7 @@
+name: payments
+start: earliest
+jobs:
+  charge:
+    topic: charges
+    id: header:order-id
+    handler: linked
