@@ -40,7 +40,7 @@ enum meter_kind {
 };
 
 struct batch_meter {
-    struct bytes name; /* Its key is "{NAME}:m:" and this. A meter at rest leaves no key. */
+    struct bytes name; /* A meter at rest leaves nothing in Redis. */
     enum meter_kind kind;
     double limit, per_second;
     int64_t window_ms;

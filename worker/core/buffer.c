@@ -1,0 +1,197 @@
+/* buffer.c: a job's memory, from admission to release, and the accounts that follow it. */
+#include <stdlib.h>
+
+#include "core/state.h"
+
+void buffer_configure(struct core *core)
+{
+    const struct policy *policy = core->policy;
+    core->unit = max64(1, policy->buffer_bytes / 4 * 3 / policy->buffer_jobs);
+    core->capacity = core->unit * policy->buffer_jobs;
+    /* Half is divided among the job types, so that none can shut another out. The rest is a pool. */
+    core->guarantee = core->capacity / 2 / max64(1, (int64_t)policy->type_count);
+}
+
+static int64_t share_of(const struct core *core, const struct job *job)
+{
+    return max64(core->unit, job->size);
+}
+
+static void account(struct core *core, const struct job *job, int sign)
+{
+    struct type *type = job->lane->type;
+    int64_t share = sign * share_of(core, job);
+    if (type != core->other)
+        core->pooled += max64(0, type->held + share - core->guarantee) - max64(0, type->held - core->guarantee);
+    type->held += share;
+    job->lane->held += share;
+    core->held += share;
+    core->bytes += sign * job->size;
+    core->job_count += (uint32_t)sign;
+    tracks_steer_soon(core);
+}
+
+int64_t job_size(const struct job_source *source)
+{
+    const struct message *message = source->message;
+    size_t size = sizeof(struct job) + source->id.size + message->key.size + message->value.size + 3;
+    for (size_t i = 0; i < message->header_count; i++)
+        size += sizeof(struct header) + message->headers[i].name.size + message->headers[i].value.size + 2;
+    const struct envelope *carried = source->carried;
+    if (carried != NULL)
+        size += sizeof *carried + carried->type.size + carried->tenant.size + carried->topic.size +
+                carried->record.size + carried->outputs.size + carried->cause.size + carried->schedule.size +
+                carried->error.size + 8;
+    return (int64_t)size;
+}
+
+static struct bytes place(char **at, struct bytes from)
+{
+    if (from.data == NULL)
+        return from;
+    struct bytes placed = {memcpy(*at, from.data, from.size), from.size};
+    (*at)[from.size] = '\0';
+    *at += from.size + 1;
+    return placed;
+}
+
+/* A job and all that it was read with are one block. */
+struct job *job_new(struct core *core, const struct job_source *source)
+{
+    const struct message *message = source->message;
+    int64_t size = job_size(source);
+    struct job *job = xmalloc((size_t)size);
+    *job = (struct job){.lane = source->lane, .serial = ++core->serial, .size = size, .admitted_at = core->now};
+
+    struct header *headers = (struct header *)(job + 1);
+    char *at = (char *)(headers + message->header_count);
+    job->topic = source->topic;
+    if (source->carried != NULL) {
+        struct envelope *carried = job->carried = (struct envelope *)(void *)at;
+        at += sizeof *carried;
+        *carried = *source->carried;
+        struct bytes *texts[] = {&carried->type,    &carried->tenant, &carried->topic,    &carried->record,
+                                 &carried->outputs, &carried->cause,  &carried->schedule, &carried->error};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            *texts[i] = place(&at, *texts[i]);
+        carried->id = carried->output = (struct bytes){0};
+        job->topic = carried->topic;
+    }
+    job->id = place(&at, source->id);
+    job->message = *message;
+    job->message.headers = headers;
+    job->message.key = place(&at, message->key);
+    job->message.value = place(&at, message->value);
+    for (size_t i = 0; i < message->header_count; i++) {
+        headers[i].name = place(&at, message->headers[i].name);
+        headers[i].value = place(&at, message->headers[i].value);
+    }
+
+    struct lane *lane = job->lane;
+    if (list_empty(&lane->jobs)) {
+        lane_retain(core, lane);
+        list_append(&lane->type->lanes, &lane->link);
+    }
+    list_append(&lane->jobs, &job->in_lane);
+    account(core, job, 1);
+    core->phases[JOB_NEW]++;
+    return job;
+}
+
+struct job *job_replace(struct core *core, struct job *old)
+{
+    struct job *job = job_new(core, &(struct job_source){old->lane, old->id, old->topic, &old->message, old->carried});
+    job->serial = old->serial; /* It is the claim's token too. */
+    list_remove(&job->in_lane);
+    list_insert_after(&old->in_lane, &job->in_lane);
+    memcpy(job->key, old->key, sizeof job->key);
+    job->offset = old->offset;
+    job->range_end = old->range_end;
+    job->admitted_at = old->admitted_at;
+    job->first_partition = old->first_partition;
+    job->since = old->since;
+    job->expires = old->expires;
+    job->ordered = old->ordered;
+    job->touched = true;
+    job->stored = bytes_copy(old->stored);
+    job_set_record(job, &old->record);
+
+    job->partition = old->partition;
+    list_insert_after(&old->in_partition, &job->in_partition);
+    order_replace(core, old, job);
+    job_disown(core, old);
+    return job;
+}
+
+void job_disown(struct core *core, struct job *job)
+{
+    order_leave(core, job);
+    job->partition = NULL;
+    list_remove(&job->in_partition);
+    list_append(&core->orphans, &job->in_partition);
+}
+
+void job_free(struct core *core, struct job *job)
+{
+    job_set_phase(core, job, JOB_NEW);
+    core->phases[JOB_NEW]--;
+    if (core->alone == job)
+        core->alone = NULL;
+    order_leave(core, job);
+    list_remove(&job->in_partition);
+    list_remove(&job->in_lane);
+    account(core, job, -1);
+    if (list_empty(&job->lane->jobs)) {
+        list_remove(&job->lane->link);
+        lane_release(core, job->lane);
+    }
+    bytes_free(&job->stored);
+    bytes_free(&job->body);
+    bytes_free(&job->record.error);
+    bytes_free(&job->record.output);
+    free(job);
+}
+
+static bool is_resting(enum job_phase phase)
+{
+    return phase == JOB_SLEEPING || phase == JOB_STARVED;
+}
+
+/* Leaves the old phase's queue and timer. The caller joins the new one's. */
+void job_set_phase(struct core *core, struct job *job, enum job_phase phase)
+{
+    enum job_phase old = job->phase;
+    job->phase = phase;
+    core->phases[old]--;
+    core->phases[phase]++;
+    list_remove(&job->link);
+    heap_remove(&core->job_timers, &job->timer);
+    if (old == JOB_QUEUED || old == JOB_STARVED)
+        lane_refresh(core, job->lane);
+    if (is_resting(old) != is_resting(phase))
+        job->lane->type->resting += is_resting(phase) ? share_of(core, job) : -share_of(core, job);
+}
+
+static void replace_text(struct bytes *owned, struct bytes text)
+{
+    if (owned->data == text.data && owned->size == text.size)
+        return;
+    struct bytes copy = text.size > 0 ? bytes_copy(text) : (struct bytes){0};
+    bytes_free(owned);
+    *owned = copy;
+}
+
+void job_set_record(struct job *job, const struct record *record)
+{
+    struct bytes error = job->record.error, output = job->record.output;
+    replace_text(&error, record->error);
+    replace_text(&output, record->output);
+    job->record = *record;
+    job->record.error = error;
+    job->record.output = output;
+}
+
+void job_set_error(struct job *job, struct bytes error)
+{
+    replace_text(&job->record.error, error);
+}
