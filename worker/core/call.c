@@ -64,8 +64,9 @@ bool call_may_start(const struct core *core, const struct job *job)
 {
     const struct breaker *breaker = breaker_of(core, job);
     return job->partition != NULL && !core->stopping && core->now < job->deadline &&
-           core->now - core->heard_at < SILENCE_MAX_MS && commit_is_fresh(core, job->partition) && !job_is_in_doubt(core, job) &&
-           (job->reconcile || core->now < job_expiry(core, job)) && (breaker == NULL || !breaker->open || job->trial);
+           core->now - core->heard_at < SILENCE_MAX_MS && commit_is_fresh(core, job->partition) &&
+           !job_is_in_doubt(core, job) && (job->reconcile || core->now < job_expiry(core, job)) &&
+           (breaker == NULL || !breaker->open || job->trial);
 }
 
 /* Gives up what only one call may have at a time. */
@@ -179,8 +180,9 @@ static void tell_breaker(struct core *core, struct job *job, const struct result
     struct dependency *dependency = dependency_of(core, job);
     const struct breaker_policy *policy = &dependency->policy->breaker;
     enum penstock_outcome outcome = result->outcome;
-    lane->failing = job->reconcile ? !is_answer(outcome)
-                                   : outcome == PENSTOCK_RETRY || outcome == PENSTOCK_DENIED || outcome == PENSTOCK_UNKNOWN;
+    lane->failing = job->reconcile
+                        ? !is_answer(outcome)
+                        : outcome == PENSTOCK_RETRY || outcome == PENSTOCK_DENIED || outcome == PENSTOCK_UNKNOWN;
     if (result->throttle_ms > 0)
         dependency->throttled_until =
             max64(dependency->throttled_until, core->now + min64(result->throttle_ms, THROTTLE_MAX_MS));
@@ -312,10 +314,10 @@ static void judge(struct core *core, struct job *job, const struct result *resul
 /* The call is over for the job, but its slot and permits stay taken until the handler returns. */
 static void abandon(struct core *core, struct job *late)
 {
-    const struct result result = {
-        .outcome = PENSTOCK_UNKNOWN,
-        .error = bytes_of(core->now >= late->deadline ? "the handler did not return by its deadline"
-                                                      : "the call was cancelled and the handler did not return")};
+    const struct result result = {.outcome = PENSTOCK_UNKNOWN,
+                                  .error = bytes_of(core->now >= late->deadline
+                                                        ? "the handler did not return by its deadline"
+                                                        : "the call was cancelled and the handler did not return")};
     count(core, late, &result);
     struct job *job = job_replace(core, late);
     job->reconcile = late->reconcile;

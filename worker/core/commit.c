@@ -121,8 +121,8 @@ static struct commit build(struct core *core, struct partition *partition, int64
         int64_t lowest = ranges_at(&entry->unfinished, 0).start;
         int64_t needed = max64(track->reach, lowest);
         track->margin = margin_of(core, track, total_pace);
-        track->horizon = last ? max64(needed, max64(inherited[i], track->inherited))
-                              : max64(track->horizon, needed + track->margin);
+        track->horizon =
+            last ? max64(needed, max64(inherited[i], track->inherited)) : max64(track->horizon, needed + track->margin);
         track->sending = entry->horizon = track->horizon;
         entry->scope = track->scope;
         if (partition->epoch != core->epoch)

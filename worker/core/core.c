@@ -329,6 +329,7 @@ bool core_stopped(const struct core *core)
 {
     const uint32_t *phases = core->phases;
     bool busy = phases[JOB_CLAIMING] + phases[JOB_CALLING] + phases[JOB_SAVING] + phases[JOB_PUBLISHING] > 0;
-    bool telling = core->store_up && (!list_empty(&core->unreported) || core->exchanges_answered < core->exchanges_built);
+    bool telling =
+        core->store_up && (!list_empty(&core->unreported) || core->exchanges_answered < core->exchanges_built);
     return core->stopping && (!(busy || telling) || core->now >= core->stop_at + STOP_GRACE_MS);
 }

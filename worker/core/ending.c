@@ -207,7 +207,7 @@ void core_published(struct core *core, struct job *job, const char *error)
     if (job->tries == 0)
         note_job(core, PENSTOCK_ERROR, "cannot publish; the job stays uncommitted and this is tried again", job, NULL,
                  bytes_of(error));
-    job->tries += job->tries < 6;
+    job->tries = (uint8_t)min64(job->tries + 1, 6);
     job_sleep(core, job, core->now + (INT64_C(100) << job->tries));
 }
 

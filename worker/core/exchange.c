@@ -59,8 +59,8 @@ static void add_work(struct core *core, struct exchange *exchange)
     /* With many slots, half go in each batch, so that Redis works on one while the handlers work on the other. */
     size_t most = (size_t)min64(max64(core->policy->slots / 2, 64), BATCH_OPS_MAX - (int64_t)others);
     struct job *job;
-    for (size_t claims = 0;
-         claims < most && batch->meter_count + NEEDS_MAX + 2 <= BATCH_METERS_MAX && (job = scheduler_next(core)) != NULL;
+    for (size_t claims = 0; claims < most && batch->meter_count + NEEDS_MAX + 2 <= BATCH_METERS_MAX &&
+                            (job = scheduler_next(core)) != NULL;
          claims++) {
         struct record record = call_claim(core, job);
         add_op(exchange, job, OP_CLAIM, &record)->needs = limits_ask(core, exchange, job);

@@ -50,7 +50,8 @@ int64_t job_last_moment(const struct core *core, const struct job *job)
     return min64(total_end(core, job), from_wall_time(core, job->expires));
 }
 
-/* When no attempt may start any more: by an approval's `valid_for`, or at the start of a run, by a schedule's `late`. */
+/* When no attempt may start any more: by an approval's `valid_for`, or at the start of a run, by a schedule's `late`.
+ */
 static int64_t valid_end(const struct core *core, const struct job *job, bool *late)
 {
     const struct type_policy *policy = job_policy(job);
@@ -107,9 +108,9 @@ static struct ending_plan plan_ending(const struct core *core, const struct job 
     if (type_waits(policy) && core->wall >= job->expires)
         return past_deadline(job);
     if (type_waits(policy))
-        return start > core->now ? no_ending
-                                 : (struct ending_plan){RECORD_REVIEW,
-                                                        policy->kind == TYPE_EVENT ? REASON_EVENT : REASON_APPROVAL};
+        return start > core->now
+                   ? no_ending
+                   : (struct ending_plan){RECORD_REVIEW, policy->kind == TYPE_EVENT ? REASON_EVENT : REASON_APPROVAL};
     if (record->crashes >= 2 * CRASHES_ALONE)
         return (struct ending_plan){RECORD_DEAD, REASON_CRASHES};
     if (job_needs_reconciling(job))
@@ -163,7 +164,7 @@ static bool take_over(struct core *core, struct job *job, bool checked)
         return false;
     }
     if (core->now < over_at) {
-        job->tries += job->tries < 7;
+        job->tries = (uint8_t)min64(job->tries + 1, 7);
         job_sleep(core, job, min64(over_at, core->now + (INT64_C(5) << job->tries)));
         return false;
     }

@@ -180,10 +180,10 @@ const char *record_state_name(enum record_state state)
 
 const char *reason_name(enum reason reason)
 {
-    static const char *const names[REASONS] = {
-        "",        "attempts",       "deadline", "queue-timeout", "failed", "denied",   "invalid", "unmatched",
-        "crashes", "review-timeout", "unknown",  "conflict",      "asked",  "approval", "event",   "skip",
-        "drop-after"};
+    static const char *const names[REASONS] = {"",        "attempts",  "deadline",  "queue-timeout", "failed",
+                                               "denied",  "invalid",   "unmatched", "crashes",       "review-timeout",
+                                               "unknown", "conflict",  "asked",     "approval",      "event",
+                                               "skip",    "drop-after"};
     return names[reason];
 }
 

@@ -2,8 +2,8 @@
 
 #include "core/state.h"
 
-const int64_t histogram_bounds_ms[HISTOGRAM_BOUNDS] = {1,    2,    5,     10,    25,    50,     100,     250,     500,
-                                                       1000, 2500, 5000, 10000, 30000, 60000, 300000, 1800000, 21600000};
+const int64_t histogram_bounds_ms[HISTOGRAM_BOUNDS] = {
+    1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000, 10000, 30000, 60000, 300000, 1800000, 21600000};
 
 void histogram_add(struct histogram *histogram, int64_t ms)
 {

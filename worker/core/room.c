@@ -97,7 +97,8 @@ static bool lane_is_shut(const struct core *core, const struct lane *lane)
     if (!lane->parked)
         return false;
     enum hold hold = scheduler_hold(core, lane->type, lane, &until, &target);
-    return (hold == HOLD_PAUSE || hold == HOLD_BREAKER) && scheduler_hold(core, lane->type, NULL, &until, &target) != hold;
+    return (hold == HOLD_PAUSE || hold == HOLD_BREAKER) &&
+           scheduler_hold(core, lane->type, NULL, &until, &target) != hold;
 }
 
 static void evict_from(struct core *core, struct lane *lane)

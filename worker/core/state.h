@@ -83,7 +83,7 @@ struct lane {
     uint32_t needs; /* Its last claim's, in the batch numbered `batch`. */
     uint64_t batch;
     size_t reported; /* Its place in the report being made. */
-    bool parked; /* Its tenant holds it back, so it is out of the heap. */
+    bool parked;     /* Its tenant holds it back, so it is out of the heap. */
     bool failing;
 };
 
@@ -144,9 +144,9 @@ struct partition {
     size_t track_count;
 
     struct {
-        int64_t position; /* It has given all below this; -1 while stopped. */
+        int64_t position;   /* It has given all below this; -1 while stopped. */
         bool seek, holding; /* `holding`: it has a record that was refused. */
-        struct type *full; /* Whose lack of room it waits on. */
+        struct type *full;  /* Whose lack of room it waits on. */
     } readers[READERS];
     int64_t visit_end; /* When the catch-up reader may leave the tracks that it feeds. */
     int64_t tier_offset, tier_until;
@@ -176,7 +176,7 @@ enum job_phase {
 };
 
 enum save {
-    SAVE_CHECK,  /* Only learn whether the record is still what we think. */
+    SAVE_CHECK, /* Only learn whether the record is still what we think. */
     SAVE_RECORD,
     SAVE_ENDING, /* The record, with `ending`. */
     SAVE_DONE,   /* Whatever is there. */
@@ -205,11 +205,11 @@ struct job {
     struct bytes id, topic;
     struct message message;
     int32_t first_partition;
-    struct envelope *carried;      /* NULL if it was read from a user's topic. */
-    int64_t since, wake, expires;  /* Wall times: written or fell due; not before; its deadline, or NEVER. */
+    struct envelope *carried;     /* NULL if it was read from a user's topic. */
+    int64_t since, wake, expires; /* Wall times: written or fell due; not before; its deadline, or NEVER. */
 
-    struct record record; /* What we know. It owns its error and output. */
-    struct bytes stored;  /* What we take Redis to hold. */
+    struct record record;       /* What we know. It owns its error and output. */
+    struct bytes stored;        /* What we take Redis to hold. */
     struct ending_plan decided; /* By a call or a verdict. It stands unless another copy got there first. */
     struct ending_plan ending;  /* Being saved. */
     enum save save;
@@ -301,9 +301,9 @@ struct core {
     uint64_t exchanges_built, exchanges_sent, exchanges_answered;
     struct list unreported, holding;
     uint64_t epoch, trusted_epoch;
-    int64_t epoch_time, store_time;            /* On Redis's clock. */
-    int64_t skew_low, skew_high, skew_at;      /* Redis's clock less ours lies between these. */
-    int64_t heard_at, heartbeat_at, claim_at;  /* `claim_at`: no claims before this. */
+    int64_t epoch_time, store_time;           /* On Redis's clock. */
+    int64_t skew_low, skew_high, skew_at;     /* Redis's clock less ours lies between these. */
+    int64_t heard_at, heartbeat_at, claim_at; /* `claim_at`: no claims before this. */
     int64_t latest_deadline, spend_unknown_until[2];
     bool store_up, store_full;
 

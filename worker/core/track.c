@@ -7,7 +7,7 @@
 
 #include "core/state.h"
 
-#define VISIT_MS 250       /* How long the catch-up reader stays with some tracks while others are hungry. */
+#define VISIT_MS 250 /* How long the catch-up reader stays with some tracks while others are hungry. */
 
 static struct track *find(const struct partition *partition, enum scope_kind kind, uint64_t digest)
 {
@@ -113,8 +113,8 @@ bool tracks_want_more(const struct core *core, const struct partition *partition
 {
     for (size_t i = 1; i < partition->track_count; i++) {
         const struct track *track = partition->tracks[i];
-        if (track != except && track_next(track) >= partition->readers[READER_CATCH_UP].position && track_is_behind(partition, track) &&
-            track_is_hungry(core, track))
+        if (track != except && track_next(track) >= partition->readers[READER_CATCH_UP].position &&
+            track_is_behind(partition, track) && track_is_hungry(core, track))
             return true;
     }
     return false;
