@@ -20,6 +20,8 @@ struct ops;
 /* The configuration must outlive the handle. */
 struct ops *ops_new(const struct config *config);
 void ops_free(struct ops *ops);
+/* From any thread: the call in progress fails soon, and so does every later one that needs Kafka. */
+void ops_interrupt(struct ops *ops);
 
 /* Who acts, and why; both go to the audit topic. `note` may be NULL. */
 struct ops_actor {
@@ -148,8 +150,8 @@ enum penstock_status ops_ages(struct ops *ops, json_t **out, struct penstock_err
 enum penstock_status ops_age(struct ops *ops, struct bytes name, struct bytes tenant, int64_t *age_ms,
                              struct penstock_error *error);
 
-/* `kind` is "all" (no name), "tenant", "job" (or a workflow), "dependency" or "schedule". Resuming "all" lifts every
- * pause. {changed, pauses: [{kind, name}] as they now stand}. */
+/* `kind` is "all" (no name), "tenant", "job" (or a workflow), "dependency" or "schedule". Each pause is lifted on its
+ * own: resuming "all" leaves a tenant's in place. {changed, pauses: [{kind, name}] as they now stand}. */
 enum penstock_status ops_pause(struct ops *ops, bool paused, const char *kind, struct bytes name,
                                struct ops_actor actor, json_t **out, struct penstock_error *error);
 /* Takes what Redis now says was spent as true, so that work with a `cost` limit goes on after Redis lost data. */

@@ -1,0 +1,14 @@
+/* effect.h: what follows from a decision. It depends only on the decision's audit record and the entry, and not on the
+ * clock or the configuration, so whoever applies it, and however often, the same jobs come out. */
+#ifndef PENSTOCK_EFFECT_H
+#define PENSTOCK_EFFECT_H
+
+#include "ops/entry.h"
+
+/* VERDICT_NONE if nothing follows from it. */
+enum verdict effect_verdict(const json_t *decision);
+/* As kafka_send(). If the decision has staged a copy, that is the entry to give. */
+enum penstock_status effect_send(struct ops *ops, const json_t *decision, const struct entry *entry,
+                                 struct penstock_error *error);
+
+#endif

@@ -1,0 +1,87 @@
+#include "ops/handle.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "config/nearest.h"
+
+struct ops *ops_new(const struct config *config)
+{
+    struct ops *ops = xcalloc(1, sizeof *ops);
+    ops->config = config;
+    ops->kafka = kafka_new(config);
+    ops->inner = kafka_new(config);
+    return ops;
+}
+
+void ops_free(struct ops *ops)
+{
+    if (ops == NULL)
+        return;
+    kafka_free(ops->kafka);
+    kafka_free(ops->inner);
+    if (ops->store != NULL)
+        store_client_free(ops->store);
+    free(ops);
+}
+
+void ops_interrupt(struct ops *ops)
+{
+    kafka_interrupt(ops->kafka);
+    kafka_interrupt(ops->inner);
+}
+
+struct store_client *ops_store(struct ops *ops, struct penstock_error *error)
+{
+    const struct config *config = ops->config;
+    if (ops->store == NULL && store_client_new(&ops->store, config->policy.name, &config->redis, error) != PENSTOCK_OK)
+        return NULL;
+    return ops->store;
+}
+
+int64_t ops_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+const char *ops_queue_name(enum own_topic queue)
+{
+    return queue == TOPIC_DEAD ? "dead" : "review";
+}
+
+bool ops_names_type(const struct policy *policy, struct bytes name, struct bytes type)
+{
+    if (bytes_equal(name, type))
+        return true;
+    const struct type_policy *found = policy->workflow_count > 0 ? policy_type(policy, type) : NULL;
+    return found != NULL && found->workflow != NULL && bytes_is(name, found->workflow->name);
+}
+
+const struct type_policy *ops_find_type(const struct config *config, struct bytes name, struct penstock_error *error)
+{
+    const struct type_policy *type = config_entry_type(config, name);
+    if (type != NULL)
+        return type;
+    struct buf typed = {0};
+    buf_add_bytes(&typed, name);
+    struct nearest nearest = {.typed = typed.data};
+    for (size_t i = 0; i < config->policy.workflow_count; i++)
+        nearest_offer(&nearest, config->policy.workflows[i].name);
+    for (size_t i = 0; i < config->policy.type_count; i++)
+        nearest_offer(&nearest, config->policy.types[i].name);
+    error_set(error, PENSTOCK_ECONFIG, "there is no job type or workflow '%.100s'%s", typed.data,
+              nearest_hint(&nearest));
+    buf_free(&typed);
+    return NULL;
+}
+
+enum penstock_status ops_return(enum penstock_status status, json_t *result, json_t **out)
+{
+    if (status == PENSTOCK_OK)
+        *out = result;
+    else
+        json_decref(result);
+    return status;
+}

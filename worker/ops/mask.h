@@ -1,0 +1,17 @@
+/* mask.h: taking things out of users' text: the secrets out of a payload, and the particulars out of an error. */
+#ifndef PENSTOCK_MASK_H
+#define PENSTOCK_MASK_H
+
+#include "base/bytes.h"
+
+#define MASK "***"
+
+/* Appends `json` with the value of each of the fields replaced, and all else as it was. A field is a member's name or
+ * a JSON pointer; either matches at any depth, so it still holds inside a workflow's "input". Text that is cut short
+ * or otherwise not quite JSON is masked too, since that is what dead letters are made of. True if it replaced any. */
+bool mask_json(struct buf *out, struct bytes json, const char *const *fields, size_t count);
+
+/* Appends the start of `error` with numbers and ids as "#", so that errors of one kind become equal. */
+void mask_particulars(struct buf *out, struct bytes error);
+
+#endif
