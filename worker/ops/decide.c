@@ -165,7 +165,8 @@ static enum penstock_status carry_out(struct deciding *deciding)
     field_set_flag(deciding->result, "cancelled", !confirmed);
     if (!confirmed)
         return PENSTOCK_OK;
-    enum penstock_status status = entries_fetch(deciding->ops, &deciding->plan, decide_entry, deciding, deciding->error);
+    enum penstock_status status =
+        entries_fetch(deciding->ops, &deciding->plan, decide_entry, deciding, deciding->error);
     if (status == PENSTOCK_OK && deciding->status == PENSTOCK_OK && !field_flag(deciding->result, "cancelled"))
         flush(deciding);
     return status != PENSTOCK_OK ? status : deciding->status;

@@ -60,8 +60,9 @@ static enum penstock_status explain_refusal(struct delivery *delivery, struct pe
         field_printf(result, "message", "the run is not waiting for an event: step %s was answered by %s at %s",
                      field_text(decision, "job"), field_text(decision, "by"), field_text(decision, "at"));
     else
-        field_set_text(result, "message",
-                       "the run is not waiting for an event: it has not reached that step yet, or there is no such run");
+        field_set_text(
+            result, "message",
+            "the run is not waiting for an event: it has not reached that step yet, or there is no such run");
     return status;
 }
 

@@ -4,26 +4,15 @@
 #ifndef PENSTOCK_KEEPER_H
 #define PENSTOCK_KEEPER_H
 
-#include "base/log.h"
-#include "core/report.h"
+#include "core/policy.h"
 
-struct config;
 struct keeper;
+struct worker;
 
-/* The callbacks are called on the keeper's threads, about once a second. */
-struct keeper_host {
-    const struct config *(*config)(void *user); /* The current one. Each must stay valid until keeper_free(). */
-    struct report *(*report)(void *user);       /* The latest, or NULL if there is none yet. */
-    void (*release)(struct report *report, void *user);
-    bool (*leader)(void *user);
-    struct log *log;
-    void *user;
-};
-
-/* Copies `host`. */
-struct keeper *keeper_start(const struct keeper_host *host);
+/* The worker must outlive it. It opens no connection until the worker has started. */
+enum penstock_status keeper_start(struct worker *worker, struct keeper **out, struct penstock_error *error);
 /* Stops the threads and takes this worker out of `status`. Accepts NULL. */
-void keeper_free(struct keeper *keeper);
+void keeper_stop(struct keeper *keeper);
 
 struct open_entries {
     enum own_topic queue; /* TOPIC_DEAD or TOPIC_REVIEW. */

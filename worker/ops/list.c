@@ -131,7 +131,8 @@ static bool list_entry(const struct entry *entry, void *user)
 enum penstock_status ops_list(struct ops *ops, const struct ops_filter *filter, enum ops_detail detail,
                               bool (*each)(json_t *entry, void *user), void *user, struct penstock_error *error)
 {
-    struct listing listing = {.config = ops->config, .detail = detail, .left = filter->limit, .each = each, .user = user};
+    struct listing listing = {
+        .config = ops->config, .detail = detail, .left = filter->limit, .each = each, .user = user};
     enum penstock_status status = search_prepare(ops, &listing.ledger, error);
     if (status == PENSTOCK_OK)
         status = search_run(ops, &listing.ledger, (struct search){filter, false, list_entry, &listing}, error);

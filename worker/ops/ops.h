@@ -98,9 +98,9 @@ struct ops_request {
 
 /* Of two decisions about one entry, the first in the audit topic wins. Also finishes any that were interrupted.
  * {action, dry_run, decided: how many were (or would be), unknown: those of them that may have taken effect,
- *  stopped_runs: workflow runs that a discard leaves stopped, finished: earlier decisions now applied, refused: a count,
- *  cancelled, refusals: [{entry, code, message, decision}] for the first OPS_REFUSALS_MAX}
- * `code` is "decided" (someone was first; see `decision`), "missing", "late" (past its time limit) or "unsuitable". */
+ *  stopped_runs: workflow runs that a discard leaves stopped, finished: earlier decisions now applied, refused: a
+ * count, cancelled, refusals: [{entry, code, message, decision}] for the first OPS_REFUSALS_MAX} `code` is "decided"
+ * (someone was first; see `decision`), "missing", "late" (past its time limit) or "unsuitable". */
 #define OPS_REFUSALS_MAX 20
 enum penstock_status ops_decide(struct ops *ops, const struct ops_request *request, json_t **out,
                                 struct penstock_error *error);
@@ -131,14 +131,16 @@ enum penstock_status ops_explain(struct ops *ops, struct bytes name, struct byte
 /* ---- The fleet ---- */
 
 /* Summed over the workers that reported in the last few seconds. Counters start again when a worker does.
- * {name, time, redis_error, spend_unknown, budget_tokens, slots, running, buffer_jobs, buffer_bytes,
+ * It fails only if neither server answers; otherwise `redis_error` or `kafka_error` says which part is missing.
+ * {name, time, spend_unknown, budget_tokens, slots, running, buffer_jobs, buffer_bytes,
  *  workers: [{id, host, pid, version, started, leader, slots, running, buffer_jobs, buffer_bytes, report_age_seconds}],
- *  lanes: [{job, tenant, jobs, running, behind, age_seconds, held: what holds its oldest job, why: the same in words}],
+ *  lanes: [{job, tenant, jobs, running, behind, age_seconds, held: what holds the oldest held job, why: in words}],
  *    the oldest first; jobs not yet read have no tenant,
  *  types: [{job, endings: {done: N, ...}, attempts: {done: N, ...}, good, bad, queue_wait: [N, ...]}],
  *    where queue_wait has a count for each of histogram_bounds_ms and one for the rest,
- *  dependencies: [{name, running, limit, breaker: closed, half-open or open (the worst), tokens_left, cost_left}],
- *  topics: [{name, lag, lost}], pauses: [{kind, name}],
+ *  dependencies: [{name, running, limit, breaker: closed, half-open or open (the worst), tenants_open, tokens_left,
+ *    cost_left}],
+ *  topics: [{name, lag, lost}], pauses: [{kind, name, by, at, note}],
  *  entries: [{queue, job, count, oldest}], advice: [sentences, the most urgent first]} */
 enum penstock_status ops_status(struct ops *ops, json_t **out, struct penstock_error *error);
 

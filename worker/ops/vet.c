@@ -158,7 +158,8 @@ static bool vet_action(struct vetting *vetting, const struct policy *policy, con
     if (action == OPS_REDRIVE)
         return vet_run(vetting, policy, request, entry);
     if (kind == TYPE_APPROVAL)
-        return action == OPS_APPROVED || refuse(vetting, "it waits for an approval: resolve it as approved or rejected");
+        return action == OPS_APPROVED ||
+               refuse(vetting, "it waits for an approval: resolve it as approved or rejected");
     if (kind == TYPE_EVENT)
         return action == OPS_DONE || refuse(vetting, "it waits for an event: resolve it as done or rejected");
     if (action == OPS_APPROVED)

@@ -1,0 +1,186 @@
+/* redrive, discard and resolve: the question, the progress bar and the outcome. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "cli/entries.h"
+
+#define FILE_MAX (64 << 20)
+#define BAR_WIDTH 30
+
+struct dialogue {
+    const struct ops_request *request;
+    int64_t started_ms;
+    bool drawn;
+};
+
+static bool read_file(struct cli *cli, const char *flag, struct buf *into, struct bytes *out)
+{
+    const char *path = cli_text(cli, flag);
+    if (path == NULL)
+        return true;
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+    char piece[16384];
+    for (size_t size = 0; file != NULL && into->size <= FILE_MAX && (size = fread(piece, 1, sizeof piece, file)) > 0;)
+        buf_add(into, piece, size);
+    const char *cause = file == NULL || ferror(file) ? strerror(errno)
+                        : into->size > FILE_MAX      ? "it is too large"
+                                                     : NULL;
+    if (cause != NULL)
+        error_set(&cli->error, PENSTOCK_ECONFIG, "--%s takes a file, or - for standard input; cannot read %.200s: %s",
+                  flag, path, cause);
+    if (file != NULL && file != stdin)
+        fclose(file);
+    *out = buf_bytes(into);
+    return cause == NULL;
+}
+
+enum tense { TO_DO, DONE };
+
+static void describe(struct buf *out, enum ops_action action, int64_t count, enum tense tense)
+{
+    static const char *const verbs[][2] = {{"redrive", "Redrove"}, {"discard", "Discarded"}, {"resolve", "Resolved"}};
+    buf_printf(out, "%s %" PRId64 " %s%s", verbs[action < OPS_DONE ? action : OPS_DONE][tense], count,
+               action < OPS_DONE ? "dead letter" : "review item", count == 1 ? "" : "s");
+    if (action >= OPS_DONE)
+        buf_printf(out, " as %s", ops_action_name(action));
+}
+
+static void add_cautions(struct buf *out, enum ops_action action, const json_t *result)
+{
+    static const char *const doubts[OPS_ACTIONS] = {
+        [OPS_REDRIVE] = "and on_unknown settles that before any new attempt",
+        [OPS_DISCARD] = "and nothing will find out",
+        [OPS_RETRY] = "and any that did will take effect twice",
+    };
+    if (field_int(result, "unknown") > 0 && doubts[action] != NULL)
+        buf_printf(out, " %" PRId64 " may have taken effect already, %s.", field_int(result, "unknown"),
+                   doubts[action]);
+    if (field_int(result, "stopped_runs") > 0)
+        buf_printf(out, " Workflow runs left stopped, with no later step and no compensation: %" PRId64 ".",
+                   field_int(result, "stopped_runs"));
+}
+
+static bool ask(json_t *plan, void *user)
+{
+    const struct dialogue *dialogue = user;
+    struct buf question = {0};
+    describe(&question, dialogue->request->action, field_int(plan, "decided"), TO_DO);
+    buf_add_char(&question, '.');
+    add_cautions(&question, dialogue->request->action, plan);
+    fprintf(stderr, "This will %s Go on? [y/N] ", question.data);
+    buf_free(&question);
+    char answer[16] = "";
+    if (fgets(answer, sizeof answer, stdin) == NULL || !isatty(STDIN_FILENO))
+        fputc('\n', stderr);
+    answer[strcspn(answer, "\r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+static bool draw(int64_t done, int64_t total, void *user)
+{
+    struct dialogue *dialogue = user;
+    int64_t now = cli_now_ms();
+    if (!dialogue->drawn && done == total)
+        return true;
+    char bar[BAR_WIDTH + 1] = "";
+    memset(bar, '#', (size_t)(done * BAR_WIDTH / total));
+    fprintf(stderr, "\r[%-*s] %" PRId64 "/%" PRId64, BAR_WIDTH, bar, done, total);
+    if (!dialogue->drawn)
+        dialogue->started_ms = now;
+    else if (done > 0)
+        fprintf(stderr, ", %" PRId64 " s left  ", (now - dialogue->started_ms) * (total - done) / done / 1000);
+    dialogue->drawn = true;
+    return true;
+}
+
+static void print_result(const struct ops_request *request, const json_t *result)
+{
+    int64_t decided = field_int(result, "decided"), refused = field_int(result, "refused");
+    if (field_int(result, "finished") > 0)
+        print_line("Finished %" PRId64 " that an interrupted command had decided.", field_int(result, "finished"));
+    if (decided > 0) {
+        struct buf line = {0};
+        describe(&line, request->action, decided, request->dry_run ? TO_DO : DONE);
+        buf_add_char(&line, '.');
+        add_cautions(&line, request->action, result);
+        print_line(request->dry_run ? "This would %s Nothing was changed." : "%s", line.data);
+        buf_free(&line);
+    } else if (refused == 0 && !field_flag(result, "cancelled")) {
+        print_line("No open entry matches, so there is nothing to do.");
+    }
+    const json_t *refusals = json_object_get(result, "refusals");
+    for (size_t i = 0; i < json_array_size(refusals) && refused + decided > 1; i++)
+        print_line("Not %s: %s.", field_text(json_array_get(refusals, i), "entry"),
+                   field_text(json_array_get(refusals, i), "message"));
+}
+
+static enum penstock_status judge(struct cli *cli, const json_t *result)
+{
+    int64_t refused = field_int(result, "refused");
+    const json_t *first = json_array_get(json_object_get(result, "refusals"), 0);
+    if (field_flag(result, "cancelled"))
+        return error_set(&cli->error, PENSTOCK_EFAILED, "nothing was changed; answer y, or give --yes");
+    if (refused == 1)
+        return error_set(&cli->error, PENSTOCK_EFAILED, "%s was left as it is: %s", field_text(first, "entry"),
+                         field_text(first, "message"));
+    if (refused > 1)
+        return error_set(&cli->error, PENSTOCK_EFAILED, "%" PRId64 " entries were left as they are", refused);
+    return PENSTOCK_OK;
+}
+
+static enum penstock_status run(struct cli *cli, struct ops_request *request)
+{
+    struct dialogue dialogue = {.request = request};
+    request->confirm = request->filter.entry_count == 0 && !cli_has(cli, "yes") ? ask : NULL;
+    request->progress = isatty(STDERR_FILENO) ? draw : NULL;
+    request->user = &dialogue;
+    struct ops *ops = ops_new(cli->config);
+    json_t *result = NULL;
+    enum penstock_status status = ops_decide(ops, request, &result, &cli->error);
+    if (dialogue.drawn)
+        fputc('\n', stderr);
+    if (status == PENSTOCK_OK) {
+        if (cli_has(cli, "json"))
+            print_json(result);
+        else
+            print_result(request, result);
+        fflush(stdout);
+        status = judge(cli, result);
+    } else if (status == PENSTOCK_EFAILED) {
+        struct penstock_error cause = cli->error;
+        error_set(&cli->error, status, "%s. It is safe to run the same command again", cause.message);
+    }
+    json_decref(result);
+    ops_free(ops);
+    return status;
+}
+
+enum penstock_status entries_decide(struct cli *cli, enum own_topic queue, enum ops_action action)
+{
+    bool narrowed = false;
+    for (const struct flag *flag = entries_filter_flags; flag->name != NULL; flag++)
+        narrowed |= cli_has(cli, flag->name);
+    if (cli->operand_count > 0 && cli_has(cli, "all"))
+        return error_set(&cli->error, PENSTOCK_ECONFIG, "name entries or give --all, not both");
+    if (cli->operand_count == 0 && !cli_has(cli, "all") && !narrowed)
+        return error_set(&cli->error, PENSTOCK_ECONFIG, "name the entries, or give --all or a filter such as --job");
+    struct buf name = {0}, payload = {0}, output = {0};
+    struct ops_request request = {
+        .action = action,
+        .actor = cli_actor(cli, &name),
+        .id = bytes_of(cli_text(cli, "set-id")),
+        .tenant = bytes_of(cli_text(cli, "set-tenant")),
+        .dry_run = cli_has(cli, "dry-run"),
+    };
+    enum penstock_status status = PENSTOCK_ECONFIG;
+    if (entries_read_filter(cli, queue, &request.filter) && cli_rate(cli, "rate", &request.rate) &&
+        read_file(cli, "payload", &payload, &request.payload) && read_file(cli, "output", &output, &request.output))
+        status = run(cli, &request);
+    buf_free(&name);
+    buf_free(&payload);
+    buf_free(&output);
+    return status;
+}

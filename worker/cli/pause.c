@@ -1,0 +1,86 @@
+/* penstock pause and penstock resume. */
+#include "cli/print.h"
+
+static const struct flag targets[] = {{"all", NULL, "Every job."},
+                                      {"tenant", "TENANT", "This tenant's jobs."},
+                                      {"job", "JOB", "This job type or workflow."},
+                                      {"dependency", "NAME", "Every call to this dependency."},
+                                      {"schedule", "NAME", "This schedule's fire times."},
+                                      {0}};
+
+static void print_outcome(bool paused, const char *kind, const char *name, const json_t *result)
+{
+    const char *space = name[0] != '\0' ? " " : "";
+    if (!field_flag(result, "changed"))
+        print_line("Nothing changed: %s%s%s was %s.", kind, space, name, paused ? "paused already" : "not paused");
+    else if (paused)
+        print_line("Paused %s%s%s. Attempts that are running will finish; no job is lost.", kind, space, name);
+    else
+        print_line("Resumed %s%s%s.", kind, space, name);
+    const json_t *pauses = json_object_get(result, "pauses");
+    if (json_array_size(pauses) > 0)
+        print_line(paused ? "To lift:" : "Still paused; to lift:");
+    for (size_t i = 0; i < json_array_size(pauses); i++)
+        print_line("  penstock resume --%s %s", field_text(json_array_get(pauses, i), "kind"),
+                   field_text(json_array_get(pauses, i), "name"));
+}
+
+static enum penstock_status run(struct cli *cli, bool paused)
+{
+    const char *kind = NULL;
+    size_t given = cli_has(cli, "spend");
+    for (const struct flag *flag = targets; flag->name != NULL; flag++)
+        if (cli_has(cli, flag->name)) {
+            kind = flag->name;
+            given++;
+        }
+    if (given != 1)
+        return error_set(&cli->error, PENSTOCK_ECONFIG, "give one of --all, --tenant, --job, --dependency%s",
+                         paused ? " and --schedule" : ", --schedule and --spend");
+    struct buf who = {0};
+    struct ops_actor actor = cli_actor(cli, &who);
+    struct ops *ops = ops_new(cli->config);
+    json_t *result = kind == NULL ? json_pack("{sb}", "changed", true) : NULL;
+    enum penstock_status status =
+        kind == NULL ? ops_trust_spend(ops, actor, &cli->error)
+                     : ops_pause(ops, paused, kind, bytes_of(cli_text(cli, kind)), actor, &result, &cli->error);
+    if (status == PENSTOCK_OK && cli_has(cli, "json"))
+        print_json(result);
+    else if (status == PENSTOCK_OK && kind == NULL)
+        print_line("Work with a cost limit goes on. What was spent before Redis lost its data is not counted.");
+    else if (status == PENSTOCK_OK)
+        print_outcome(paused, kind, cli_text(cli, kind), result);
+    json_decref(result);
+    ops_free(ops);
+    buf_free(&who);
+    return status;
+}
+
+static enum penstock_status run_pause(struct cli *cli)
+{
+    return run(cli, true);
+}
+
+static enum penstock_status run_resume(struct cli *cli)
+{
+    return run(cli, false);
+}
+
+static const struct flag pause_flags[] = {FLAG_NOTE, FLAG_JSON, {0}};
+static const struct flag resume_flags[] = {
+    {"spend", NULL, "After Redis lost data: accept its count of what was spent."}, FLAG_NOTE, FLAG_JSON, {0}};
+
+const struct command command_pause = {.name = "pause",
+                                      .summary = "Stop starting some jobs, in the whole fleet.",
+                                      .details =
+                                          "A pause is kept in Kafka, so it outlives restarts and a wipe of Redis.",
+                                      .flags = targets,
+                                      .more_flags = pause_flags,
+                                      .run = run_pause};
+
+const struct command command_resume = {.name = "resume",
+                                       .summary = "Lift a pause.",
+                                       .details = "Each pause is lifted on its own: --all leaves a tenant's in place.",
+                                       .flags = targets,
+                                       .more_flags = resume_flags,
+                                       .run = run_resume};

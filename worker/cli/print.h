@@ -1,0 +1,42 @@
+/* print.h: the operator's commands' output. Whatever goes through here is escaped for the terminal. */
+#ifndef PENSTOCK_PRINT_H
+#define PENSTOCK_PRINT_H
+
+#include "cli/cli.h"
+#include "ops/fields.h"
+#include "ops/ops.h"
+
+PRINTF_LIKE(1, 2) void print_line(const char *format, ...);
+/* A label and a text, in two columns. Prints nothing if the text is empty. */
+void print_fact(const char *label, struct bytes text);
+/* The same for a time, with how long ago it was or how soon it is. */
+void print_time_fact(const char *label, const json_t *object, const char *name);
+void print_json(const json_t *value);
+/* As "redrive by ada at TIME: note". */
+void print_decision(const char *label, const json_t *decision);
+
+enum cell {
+    CELL_TEXT,
+    CELL_NUMBER,
+    CELL_SECONDS,
+    CELL_AGE /* Of a time. */
+};
+
+struct column {
+    const char *title; /* NULL ends a table. */
+    const char *field;
+    enum cell cell;
+    size_t most; /* Wider text is cut; 0 is no bound. */
+};
+
+/* Aligned, under titles. A column that no row has is left out, and so is a table with no rows. */
+void print_table(const struct column *columns, const json_t *rows);
+
+/* Who is typing, and --note. `name` holds the text. */
+struct ops_actor cli_actor(const struct cli *cli, struct buf *name);
+#define FLAG_NOTE                                                                                                      \
+    {                                                                                                                  \
+        "note", "TEXT", "Why, for the audit topic."                                                                    \
+    }
+
+#endif
