@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/entries.h"
 
 #define FILE_MAX (64 << 20)
@@ -82,7 +83,7 @@ static bool ask(json_t *plan, void *user)
 static bool draw(int64_t done, int64_t total, void *user)
 {
     struct dialogue *dialogue = user;
-    int64_t now = cli_now_ms();
+    int64_t now = clock_wall_ms();
     if (!dialogue->drawn && done == total)
         return true;
     char bar[BAR_WIDTH + 1] = "";

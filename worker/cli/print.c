@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define COLUMNS_MAX 12
@@ -53,7 +54,7 @@ static void add_rough(struct buf *out, int64_t ms)
 
 void print_time_fact(const char *label, const json_t *object, const char *name)
 {
-    int64_t time = field_time(object, name), now = cli_now_ms();
+    int64_t time = field_time(object, name), now = clock_wall_ms();
     if (time == 0)
         return;
     struct buf text = {0};
@@ -148,7 +149,7 @@ void print_table(const struct column *columns, const json_t *rows)
 {
     if (json_array_size(rows) == 0)
         return;
-    int64_t now = cli_now_ms();
+    int64_t now = clock_wall_ms();
     size_t widths[COLUMNS_MAX] = {0};
     struct buf cell = {0};
     for (size_t i = 0; columns[i].title != NULL; i++) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/json_scan.h"
 
 #define APPLIED "applied"
@@ -63,7 +64,7 @@ enum penstock_status audit_publish(struct ops *ops, json_t *record, struct penst
 enum penstock_status audit_send_applied(struct ops *ops, uint64_t entry, const char *trouble,
                                         struct penstock_error *error)
 {
-    json_t *record = audit_new(APPLIED, NULL, (struct ops_actor){.note = trouble}, ops_now_ms());
+    json_t *record = audit_new(APPLIED, NULL, (struct ops_actor){.note = trouble}, clock_wall_ms());
     field_set_text(record, "entry", entry_name(entry).text);
     enum penstock_status status = audit_send(ops, record, NULL, error);
     json_decref(record);
@@ -117,8 +118,8 @@ static void forget(struct ledger *ledger, struct unapplied *unapplied)
 
 void ledger_free(struct ledger *ledger)
 {
-    LIST_EACH(link, &ledger->unapplied)
-    forget(ledger, CONTAINER_OF(link, struct unapplied, link));
+    LIST_EACH (link, &ledger->unapplied)
+        forget(ledger, CONTAINER_OF(link, struct unapplied, link));
     table_free(&ledger->unapplied_by_name);
     marks_free(&ledger->marks);
     kafka_cursor_free(&ledger->cursor);

@@ -1,4 +1,5 @@
 #include "ops/bulletin.h"
+#include "base/clock.h"
 
 #include <stdlib.h>
 
@@ -252,7 +253,7 @@ enum penstock_status bulletins_sum(struct ops *ops, json_t *fleet, struct pensto
     size_t count = 0;
     if (store == NULL || store_client_statuses(store, &posts, &count, error) != PENSTOCK_OK)
         return PENSTOCK_EFAILED;
-    int64_t now = ops_now_ms();
+    int64_t now = clock_wall_ms();
     json_t *lanes = json_object();
     for (size_t i = 0; i < count; i++) {
         json_t *posted = fields_parse(posts[i].blob);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
+#include "base/clock.h"
 #include "ops/docket.h"
 #include "ops/search.h"
 #include "ops/vet.h"
@@ -85,7 +86,7 @@ static bool admit(struct deciding *deciding, const struct entry *entry, int64_t 
 static bool plan_entry(const struct entry *entry, void *user)
 {
     struct deciding *deciding = user;
-    if (!admit(deciding, entry, ops_now_ms()))
+    if (!admit(deciding, entry, clock_wall_ms()))
         return true;
     tally(entry, true, deciding);
     places_add(&deciding->plan, entry->place);
@@ -148,7 +149,7 @@ static bool decide_entry(const struct entry *entry, void *user)
     if (request->rate > 0 && !pace(deciding))
         return false;
     deciding->visited++;
-    int64_t now = ops_now_ms();
+    int64_t now = clock_wall_ms();
     if (admit(deciding, entry, now))
         docket_add(&deciding->docket, entry, vet_decision(&deciding->vetting, request, entry, now), request->payload,
                    request->output);

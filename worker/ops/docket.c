@@ -202,8 +202,7 @@ enum penstock_status docket_finish(struct ops *ops, struct ledger *ledger, int64
 {
     struct places places = {0};
     uint64_t *names = xcalloc(ledger->unapplied_by_name.count, sizeof *names);
-    LIST_EACH(link, &ledger->unapplied)
-    {
+    LIST_EACH (link, &ledger->unapplied) {
         const struct unapplied *unapplied = CONTAINER_OF(link, struct unapplied, link);
         json_t *decision = unapplied->time <= before ? fields_parse(unapplied->record) : NULL;
         /* What a later release decided is left for it. */

@@ -1,4 +1,5 @@
 /* An outside event is a decision like any other, about the entry in which its run waits. */
+#include "base/clock.h"
 #include "ops/docket.h"
 #include "ops/search.h"
 
@@ -31,7 +32,7 @@ static bool offer(const struct entry *entry, void *user)
     if (type == NULL || type->kind != TYPE_EVENT || entry_is_stray(entry) ||
         (delivery->step.data != NULL && !bytes_is(delivery->step, type->name)))
         return true;
-    int64_t now = ops_now_ms();
+    int64_t now = clock_wall_ms();
     if (ledger_winner(delivery->docket.ledger, envelope->entry) >= 0) {
         delivery->last_closed = envelope->entry;
         return true;

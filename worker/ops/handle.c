@@ -1,7 +1,6 @@
 #include "ops/handle.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #include "config/nearest.h"
 
@@ -37,13 +36,6 @@ struct store_client *ops_store(struct ops *ops, struct penstock_error *error)
     if (ops->store == NULL && store_client_new(&ops->store, config->policy.name, &config->redis, error) != PENSTOCK_OK)
         return NULL;
     return ops->store;
-}
-
-int64_t ops_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 const char *ops_queue_name(enum own_topic queue)

@@ -19,7 +19,6 @@ struct ops {
 
 /* NULL, with the error set, if the options are wrong. */
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error);
-int64_t ops_now_ms(void);
 const char *ops_queue_name(enum own_topic queue);
 /* Whether `name` is that of the job type, or of its workflow. */
 bool ops_names_type(const struct policy *policy, struct bytes name, struct bytes type);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "ops/bulletin.h"
 #include "ops/watch.h"
@@ -185,7 +186,7 @@ enum penstock_status keeper_start(struct worker *worker, struct keeper **out, st
     static const uv_thread_cb bodies[] = {post, stand_by};
     struct keeper *keeper = xcalloc(1, sizeof *keeper);
     keeper->worker = worker;
-    keeper->started = ops_now_ms();
+    keeper->started = clock_wall_ms();
     int failure = uv_mutex_init(&keeper->mutex) | uv_cond_init(&keeper->wake);
     assert(failure == 0);
     for (; keeper->thread_count < COUNT_OF(bodies); keeper->thread_count++) {

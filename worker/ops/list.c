@@ -1,6 +1,7 @@
 /* Looking at dead letters and review items: the summary, the list, and one in full. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "ops/mask.h"
 #include "ops/search.h"
@@ -90,7 +91,7 @@ static json_t *take_group(struct group *group)
 enum penstock_status ops_summary(struct ops *ops, const struct ops_filter *filter, json_t **out,
                                  struct penstock_error *error)
 {
-    struct summary summary = {.policy = &ops->config->policy, .seed = (uint64_t)ops_now_ms()};
+    struct summary summary = {.policy = &ops->config->policy, .seed = (uint64_t)clock_wall_ms()};
     struct ledger ledger;
     enum penstock_status status = search_prepare(ops, &ledger, error);
     if (status == PENSTOCK_OK)

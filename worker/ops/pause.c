@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "config/nearest.h"
 #include "kafka/state.h"
 #include "kafka/topics.h"
@@ -73,7 +74,7 @@ static enum penstock_status need_topics(struct ops *ops, struct penstock_error *
 static enum penstock_status change(struct ops *ops, struct state *state, bool paused, enum state_pause_kind kind,
                                    struct bytes name, struct ops_actor actor, struct penstock_error *error)
 {
-    json_t *record = audit_new(paused ? "pause" : "resume", NULL, actor, ops_now_ms());
+    json_t *record = audit_new(paused ? "pause" : "resume", NULL, actor, clock_wall_ms());
     field_set_text(record, "kind", state_pause_kind_name(kind));
     if (kind != STATE_PAUSE_ALL)
         field_set_bytes(record, "name", name);
@@ -128,7 +129,7 @@ enum penstock_status ops_trust_spend(struct ops *ops, struct ops_actor actor, st
     if (clock.epoch == 0)
         return error_set(error, PENSTOCK_EFAILED,
                          "no worker has used Redis since it lost its data; start one, then run this again");
-    json_t *record = audit_new("resume", NULL, actor, ops_now_ms());
+    json_t *record = audit_new("resume", NULL, actor, clock_wall_ms());
     field_set_text(record, "kind", "spend");
     field_printf(record, "epoch", "%016" PRIx64, clock.epoch);
     enum penstock_status status = audit_publish(ops, record, error);

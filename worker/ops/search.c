@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "config/nearest.h"
 #include "ops/docket.h"
 #include "ops/mask.h"
@@ -23,7 +24,7 @@ enum penstock_status search_prepare(struct ops *ops, struct ledger *ledger, stru
     int64_t finished = 0;
     struct penstock_error ignored;
     if (status == PENSTOCK_OK)
-        docket_finish(ops, ledger, ops_now_ms() - DOCKET_ABANDONED_MS, &finished, &ignored);
+        docket_finish(ops, ledger, clock_wall_ms() - DOCKET_ABANDONED_MS, &finished, &ignored);
     return status;
 }
 

@@ -1,6 +1,7 @@
 /* The fleet now: what its workers say in Redis, and what Kafka says whether or not any runs. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "ops/bulletin.h"
 #include "ops/holds.h"
 #include "ops/watch.h"
@@ -141,7 +142,7 @@ static void advise(json_t *fleet)
 enum penstock_status ops_status(struct ops *ops, json_t **out, struct penstock_error *error)
 {
     json_t *fleet = json_pack("{ss}", "name", ops->config->policy.name);
-    field_set_time(fleet, "time", ops_now_ms());
+    field_set_time(fleet, "time", clock_wall_ms());
     struct penstock_error redis, kafka;
     bool has_redis = bulletins_sum(ops, fleet, &redis) == PENSTOCK_OK;
     bool has_kafka = holds_add_pauses(ops, fleet, &kafka) == PENSTOCK_OK &&
@@ -215,7 +216,7 @@ enum penstock_status ops_age(struct ops *ops, struct bytes name, struct bytes te
         int64_t lag = 0, oldest = NEVER;
         status =
             measure_lag(ops, type->topic != NULL ? type->topic : policy->topics[TOPIC_READY], &lag, &oldest, error);
-        *age_ms = max64(0, ops_now_ms() - oldest);
+        *age_ms = max64(0, clock_wall_ms() - oldest);
     }
     json_decref(fleet);
     return status;

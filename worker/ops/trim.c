@@ -1,4 +1,5 @@
 /* Kafka can delete only the start of a partition, so one open entry keeps all that follows it. */
+#include "base/clock.h"
 #include "ops/search.h"
 
 struct trimming {
@@ -47,7 +48,7 @@ enum penstock_status ops_trim(struct ops *ops, struct ops_actor actor, bool dry_
     ledger_init(&ledger);
     enum penstock_status status = ledger_refresh(&ledger, ops, ops->kafka, error);
     if (status == PENSTOCK_OK && !dry_run)
-        status = audit_publish(ops, audit_new("trim", NULL, actor, ops_now_ms()), error);
+        status = audit_publish(ops, audit_new("trim", NULL, actor, clock_wall_ms()), error);
     if (status == PENSTOCK_OK)
         status = trim_queue(ops, &ledger, TOPIC_DEAD, result, error);
     if (status == PENSTOCK_OK)

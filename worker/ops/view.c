@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/clock.h"
 #include "ops/mask.h"
 #include "ops/vet.h"
 
@@ -81,7 +82,7 @@ static void add_actions(json_t *view, const struct policy *policy, const struct 
     struct vetting vetting = {0};
     for (struct ops_request request = {0}; undecided && request.action < OPS_ACTIONS; request.action++)
         if ((request.action <= OPS_DISCARD) == (entry->place.queue == TOPIC_DEAD) &&
-            vet(&vetting, policy, &request, entry, ops_now_ms()))
+            vet(&vetting, policy, &request, entry, clock_wall_ms()))
             json_array_append_new(actions, json_string(ops_action_name(request.action)));
     vetting_free(&vetting);
     json_object_set_new(view, "actions", actions);

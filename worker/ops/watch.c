@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/heap.h"
 #include "ops/docket.h"
 #include "ops/vet.h"
@@ -166,7 +167,7 @@ static bool expire(const struct entry *entry, void *user)
 {
     struct expiring *expiring = user;
     struct docket *docket = &expiring->docket;
-    json_t *decision = vet_timeout(&docket->ops->config->policy, entry, ops_now_ms());
+    json_t *decision = vet_timeout(&docket->ops->config->policy, entry, clock_wall_ms());
     docket_add(docket, entry, decision, (struct bytes){0}, (struct bytes){0});
     if (docket_is_full(docket))
         expiring->status = docket_flush(docket, expiring->error);
@@ -177,7 +178,7 @@ static enum penstock_status apply_limits(struct watch *watch, int64_t *expired, 
 {
     struct heap passed = {0};
     struct places places = {0};
-    for (int64_t now = ops_now_ms(); heap_first_key(&watch->limits) <= now && watch->limits.count > 0;) {
+    for (int64_t now = clock_wall_ms(); heap_first_key(&watch->limits) <= now && watch->limits.count > 0;) {
         struct limit *limit = take_limit(&watch->limits);
         heap_set(&passed, &limit->node, 0);
         if (ledger_winner(&watch->ledger, limit->entry) < 0)
@@ -207,6 +208,6 @@ enum penstock_status watch_act(struct watch *watch, int64_t *finished, int64_t *
     /* Neither waits for the other to stop failing. */
     enum penstock_status limits = apply_limits(watch, expired, error);
     enum penstock_status status =
-        docket_finish(watch->ops, &watch->ledger, ops_now_ms() - DOCKET_ABANDONED_MS, finished, error);
+        docket_finish(watch->ops, &watch->ledger, clock_wall_ms() - DOCKET_ABANDONED_MS, finished, error);
     return status != PENSTOCK_OK ? status : limits;
 }
