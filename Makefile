@@ -8,6 +8,11 @@ BUILD := $(BUILD_ROOT)$(SANITIZE:%=/%)
 CFLAGS ?= $(if $(SANITIZE),-Og,-O2) -g
 OBJCOPY ?= objcopy
 PKG_CONFIG ?= pkg-config
+# A folder, such as environment.yml makes, whose libraries are used in place of the system's.
+ifdef LIBRARY_PREFIX
+override PKG_CONFIG := PKG_CONFIG_PATH=$(LIBRARY_PREFIX)/lib/pkgconfig $(PKG_CONFIG)
+override LDFLAGS += -Wl,-rpath,$(LIBRARY_PREFIX)/lib
+endif
 PACKAGES := rdkafka hiredis libuv libcurl libmicrohttpd yaml-0.1 jansson openssl libxxhash
 
 VERSION := $(shell sed -n 's/^.define PENSTOCK_VERSION "\(.*\)"/\1/p' worker/include/penstock.h)
