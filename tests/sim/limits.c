@@ -40,6 +40,7 @@ void judge_concurrency(struct sim *sim, const struct attempt *attempt)
     for (const struct attempt *other = sim->attempts; other != NULL; other = other->previous) {
         if (other->over <= sim->now || other->grant.losses != sim->losses || other->process->heard + MINUTE <= sim->now)
             continue;
+        DETAIL(sim, other->process, other->op, "(its call of %.3f is still running)", (double)other->began / SECOND);
         for (enum scope scope = 0; scope < SCOPES; scope++)
             running[scope] += share(sim, attempt, other, scope);
     }
@@ -59,7 +60,12 @@ bool judge_gauges(struct sim *sim, struct process *process)
 {
     process_set_time(sim, process);
     struct report *report = core_report(process->core);
-    if (report->buffer_jobs > sim->policy->buffer_jobs || report->buffer_bytes > sim->policy->buffer_bytes)
+    /* A handler that overruns keeps the record that it was given, while the job goes on with a copy. */
+    uint32_t overruns = 0;
+    for (const struct attempt *attempt = sim->attempts; process->calls > 0 && attempt != NULL;
+         attempt = attempt->previous)
+        overruns += attempt->process == process && attempt->job != NULL && attempt->over < sim->now;
+    if (report->buffer_jobs > sim->policy->buffer_jobs + overruns || report->buffer_bytes > sim->policy->buffer_bytes)
         sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,
                  (long long)report->buffer_bytes);
     bool idle = report->buffer_jobs == 0 && report->buffer_bytes == 0 && report->running == 0 &&

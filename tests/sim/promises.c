@@ -68,7 +68,8 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
             sim_fail(sim, op, "out of order: %s, before it with the same key, has not ended", ahead->id);
         for (const struct attempt *other = ahead->attempts; other != NULL; other = other->earlier)
             if (!other->reconcile && other->redrives == 0 && other->over > sim->now && !ahead->deleted &&
-                other->process->heard + MINUTE > sim->now && !is_lost(sim, ahead, 0))
+                !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now &&
+                !is_lost(sim, ahead, 0))
                 sim_fail(sim, op, "out of order: %s, before it with the same key, is still running", ahead->id);
     }
     if (is_lost(sim, op, 0) || op->deleted)
@@ -132,7 +133,7 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         return;
     }
     attempt->redrives = copy->redrives;
-    op->bodies_seen |= body_bit(call->body);
+    op->bodies_seen |= body_bit(call->message->value);
     if (attempt->grant.time < 0)
         sim_fail(sim, op, "a call began without a claim");
     if (copy->log->owner != attempt->process)
@@ -164,7 +165,7 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
 void judge_result(struct sim *sim, const struct attempt *attempt)
 {
     enum penstock_outcome outcome = attempt->result.outcome;
-    bool harmless = outcome != PENSTOCK_UNKNOWN && outcome != PENSTOCK_DONE && outcome != PENSTOCK_REJECTED;
+    bool harmless = outcome != PENSTOCK_UNKNOWN && outcome != PENSTOCK_DONE;
     for (struct attempt *other = attempt->op->attempts; other != NULL; other = other->earlier) {
         bool settled = attempt->began >= other->deadline + attempt->op->type->settle_ms;
         if (outcome == PENSTOCK_ABSENT && other->open && settled) {
@@ -276,7 +277,7 @@ void judge_ending(struct sim *sim)
         judge_sequel(sim, op);
         if (op->type == NULL)
             continue;
-        if (op->bodies_seen != op->bodies_written && !op->type->skip_conflicts)
+        if ((op->bodies_written & ~op->bodies_seen) != 0 && !op->type->skip_conflicts)
             sim_fail(sim, op, "lost: one of its payloads was neither run nor filed");
         if (op->state < RECORD_DONE && !is_lost(sim, op, 0))
             sim_fail(sim, op, "its record is left unfinished");

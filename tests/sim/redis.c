@@ -66,6 +66,13 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
         exchange->process->heard = sim->now;
     if (batch->status == BATCH_FULL)
         tally(sim, TALLY_FULL_BATCHES);
+    if (exchange->lost)
+        DETAIL(sim, exchange->process, NULL, "a batch arrives whose answer is lost");
+    for (size_t i = 0; i < batch->meter_count && batch->status != BATCH_EPOCH; i++)
+        if (batch->meters[i].kind == METER_PERMITS)
+            DETAIL(sim, exchange->process, NULL, "reports %u of %.*s, for %lld ms; %.0f are left",
+                   batch->meters[i].held, BYTES_ARG(batch->meters[i].name), (long long)batch->lease_ms,
+                   batch->meters[i].left);
     if (sim->trusted_epoch == 0)
         sim->trusted_epoch = batch->epoch;
     for (int puts = 1; puts >= 0; puts--) {

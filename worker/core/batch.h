@@ -4,7 +4,8 @@
  * Batches are carried out in the order given. In a batch, in this order:
  *   1. Each OP_PUT is written, whatever the epoch.
  *   2. If the epoch is not the caller's, nothing else happens. (An epoch is made when there is none, or when the one
- *      that is there was stored under another run_id.)
+ *      that is there was stored under another run_id.) Nor does it if the worker's lease was last renewed by a batch
+ * with a higher `sequence`: this one was given up for lost and then overtaken, and its report is out of date.
  *   3. The worker's lease is renewed, and each meter takes in what the worker reports.
  *   4. The other operations are tried in order. One sees what an earlier one wrote to the same key.
  * Steps 2 to 4 are atomic. The store never sends a batch twice; the core asks anew. */
@@ -91,7 +92,8 @@ enum batch_status {
 
 struct batch {
     uint64_t worker;
-    int64_t lease_ms; /* The worker is alive until now plus this. 0: it holds nothing, and its lease is left alone. */
+    uint64_t sequence; /* Rises with each of the worker's batches. */
+    int64_t lease_ms;  /* The worker is alive until now plus this. 0: it holds nothing, and its lease is left alone. */
     struct batch_op *ops;
     struct batch_meter *meters;
     struct batch_needs *needs;

@@ -93,7 +93,7 @@ static bool build(struct core *core)
                             .ops = exchange->ops,
                             .meters = exchange->meters,
                             .needs = exchange->needs};
-    exchange->number = core->exchanges_built + 1;
+    batch->sequence = exchange->number = core->exchanges_built + 1;
     buf_clear(&exchange->values);
     buf_clear(&exchange->names);
     if (heartbeat) {

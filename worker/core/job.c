@@ -192,6 +192,7 @@ static void apply_doubt(struct core *core, struct job *job)
     if (unsettled && record->epoch != core->epoch && (record->epoch != 0 || record->state == RECORD_RUNNING)) {
         job->doubt_until = max64(core->now + policy->attempt_ms, 1);
         record->deadline = record->due = 0;
+        record->epoch = core->epoch;
     }
     if (job->doubt_until == 0 || policy->kind == TYPE_SKIP || type_waits(policy))
         return;
@@ -258,7 +259,9 @@ void job_proceed(struct core *core, struct job *job)
     if (job->wake != 0)
         start = max64(start, from_wall_time(core, job->wake));
     job->ending = job->decided.state != RECORD_NONE || leaving ? job->decided : plan_ending(core, job, start);
-    if (job->ending.state != RECORD_NONE) {
+    if (job->ordered && job->ending.state != job->decided.state && core->now < job->doubt_until) {
+        job_sleep(core, job, job->doubt_until); /* An ending releases the key, and an attempt may still be running. */
+    } else if (job->ending.state != RECORD_NONE) {
         job_save(core, job, SAVE_ENDING);
     } else if (job->dirty) {
         job_save(core, job, SAVE_RECORD);
