@@ -17,6 +17,8 @@ struct kafka *kafka_new(const struct config *config);
 void kafka_free(struct kafka *kafka);
 /* From any thread: the call in progress fails within about a second, and every later one at once. */
 void kafka_interrupt(struct kafka *kafka);
+/* Whether the last call failed because Kafka refused the credentials, or its certificate was not trusted. */
+bool kafka_login_refused(const struct kafka *kafka);
 
 /* ---- Topics ---- */
 

@@ -19,6 +19,8 @@ struct state *state_new(const char *topic);
 void state_free(struct state *state);
 /* Reads what was written since the last time. Entries are valid until the next refresh or state_apply(). */
 enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error);
+/* It differs after a refresh that read something. */
+int64_t state_version(const struct state *state);
 /* Takes in one record that the caller read itself. */
 void state_apply(struct state *state, const struct message *message);
 
@@ -62,5 +64,8 @@ enum penstock_status state_put_pause(const struct state *state, struct kafka *ka
 uint64_t state_trusted_epoch(const struct state *state);
 enum penstock_status state_put_trusted_epoch(const struct state *state, struct kafka *kafka, uint64_t epoch,
                                              struct penstock_error *error);
+/* Of rival writers, the first wins. */
+enum penstock_status state_put_first_epoch(const struct state *state, struct kafka *kafka, uint64_t writer,
+                                           uint64_t epoch, struct penstock_error *error);
 
 #endif

@@ -1,0 +1,28 @@
+/* backlog.h: copies of one partition's records, and of the news that came between them, first in, first out. */
+#ifndef PENSTOCK_BACKLOG_H
+#define PENSTOCK_BACKLOG_H
+
+#include "core/message.h"
+
+enum held_kind { HELD_RECORD, HELD_END, HELD_OUT_OF_RANGE };
+
+struct held {
+    struct held *next;
+    int64_t size; /* Of the whole allocation. */
+    enum held_kind kind;
+    struct message message; /* Only a record has more than an offset. */
+    struct header headers[];
+};
+
+/* Starts as {0}. */
+struct backlog {
+    struct held *first, *last;
+    int64_t bytes; /* Of all but the first, which has to be kept whatever its size. */
+};
+
+void backlog_add(struct backlog *backlog, enum held_kind kind, const struct message *message);
+void backlog_drop_first(struct backlog *backlog);
+/* Keeps the first, and as many more as fit in `bytes`. Returns the offset to read the rest from, or -1 if all fit. */
+int64_t backlog_cut(struct backlog *backlog, int64_t bytes);
+
+#endif

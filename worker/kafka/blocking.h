@@ -1,0 +1,47 @@
+/* blocking.h: the inside of struct kafka, and how its calls wait and fail. Only for the files of this folder. */
+#ifndef PENSTOCK_BLOCKING_H
+#define PENSTOCK_BLOCKING_H
+
+#include "base/list.h"
+#include "kafka/client.h"
+#include "kafka/kafka.h"
+
+struct kafka {
+    const struct config *config;
+    atomic_bool interrupted;
+    struct client reader, writer, member; /* Each is opened at first use. `member` only asks for a group's offsets. */
+    char *member_group;
+
+    struct list sent; /* Records that the writer has not answered for. */
+    int64_t written_at;
+    struct penstock_error write_error; /* The first since the last flush. */
+};
+
+/* One blocking call. Use it as:  do code = ...(wait.slice_ms); while (wait_again(&wait, code)); */
+struct wait {
+    struct kafka *kafka;
+    struct client *client;
+    int64_t since; /* The last progress. */
+    int slice_ms;
+};
+
+/* Begins a call on the reader, which it opens if need be. */
+enum penstock_status wait_begin(struct wait *wait, struct kafka *kafka, struct penstock_error *error);
+/* Whether the call was interrupted, or has gone too long without progress. */
+bool wait_is_over(const struct wait *wait);
+/* Whether `code` is a failure that may pass, and there is time to try again. */
+bool wait_again(struct wait *wait, rd_kafka_resp_err_t code);
+/* PENSTOCK_OK for no error. Otherwise writes "cannot ACTION: CAUSE"; refused credentials are PENSTOCK_ECONFIG. */
+PRINTF_LIKE(4, 5)
+enum penstock_status wait_end(const struct wait *wait, rd_kafka_resp_err_t code, struct penstock_error *error,
+                              const char *action, ...);
+
+/* Sends one admin request and waits for its result, which the caller destroys. NULL, with *code set, on failure. */
+typedef void admin_request_fn(rd_kafka_t *handle, const rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *queue,
+                              void *user);
+rd_kafka_event_t *wait_admin(struct wait *wait, admin_request_fn *request, void *user, rd_kafka_resp_err_t *code);
+
+/* Fails what the writer still holds, and closes it. */
+void kafka_close_writer(struct kafka *kafka);
+
+#endif

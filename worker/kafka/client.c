@@ -1,0 +1,286 @@
+#include "kafka/client.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <syslog.h>
+
+#include "base/digest.h"
+#include "base/log.h"
+
+#define LINE_REPEAT_MS 60000
+
+static const struct config_property common_defaults[] = {
+    {"client.id", "penstock"},
+    {"socket.keepalive.enable", "true"},
+    {"socket.nagle.disable", "true"},
+    {"reconnect.backoff.max.ms", "2000"},
+    {"topic.metadata.refresh.interval.ms", "30000"}, /* How soon an added partition is noticed. */
+    {"log.connection.close", "false"},
+    {0},
+};
+
+static const struct config_property producer_defaults[] = {
+    {"partitioner", "murmur2_random"}, /* Java's, so that a key goes where other producers put it. */
+    {"linger.ms", "1"},
+    {"message.timeout.ms", "15000"},
+    {"message.max.bytes", "100000000"}, /* The broker decides what is too large. */
+    {0},
+};
+
+static const struct config_property producer_fixed[] = {
+    {"enable.idempotence", "true"},
+    {"allow.auto.create.topics", "false"},
+    {0},
+};
+
+static const struct config_property consumer_fixed[] = {
+    {"enable.auto.commit", "false"},
+    {"enable.auto.offset.store", "false"},
+    {"auto.offset.reset", "error"},
+    {"enable.partition.eof", "true"},
+    {"allow.auto.create.topics", "false"},
+    {"fetch.queue.backoff.ms", "0"}, /* Wait for client_fetch_now(), as releases before 2.2 must. */
+    {0},
+};
+
+/* ---- What librdkafka has to say ---- */
+
+static bool logged_lately(struct client *client, const char *name)
+{
+    uint64_t kind = digest_fast(bytes_of(name), 0);
+    int64_t now = clock_now_ms();
+    size_t oldest = 0;
+    bool found = false;
+    pthread_mutex_lock(&client->lock);
+    for (size_t i = 0; i < CLIENT_LINES; i++) {
+        found |= client->lines[i].kind == kind && now - client->lines[i].time < LINE_REPEAT_MS;
+        if (client->lines[i].time < client->lines[oldest].time)
+            oldest = i;
+    }
+    if (!found) {
+        client->lines[oldest].kind = kind;
+        client->lines[oldest].time = now;
+    }
+    pthread_mutex_unlock(&client->lock);
+    return found;
+}
+
+void client_warn(struct client *client, const char *kind, const char *format, ...)
+{
+    if (client->log == NULL || logged_lately(client, kind))
+        return;
+    char line[1024];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    log_printf(client->log, PENSTOCK_WARNING, "%s", line);
+}
+
+static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text)
+{
+    struct client *client = rd_kafka_opaque(handle);
+    if (client->log == NULL)
+        return;
+    /* Every handle sees a lost connection, and the worker says so once. Each also gets the other kind's properties. */
+    bool noise = strcmp(facility, "FAIL") == 0 || strcmp(facility, "CONFWARN") == 0;
+    if (noise || level > LOG_WARNING)
+        log_printf(client->log, PENSTOCK_DEBUG, "librdkafka: %s: %s", facility, text);
+    else
+        client_warn(client, facility, "librdkafka: %s", text);
+}
+
+static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
+{
+    (void)handle;
+    struct client *client = opaque;
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+        client->down = true;
+        return;
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+    case RD_KAFKA_RESP_ERR__SSL:
+        /* A connection that drops during a handshake has the same codes, and may work next time. */
+        client->refused = strstr(reason, "Authentication failed") != NULL ||
+                          strstr(reason, "Unsupported SASL mechanism") != NULL ||
+                          strstr(reason, "certificate verify failed") != NULL;
+        break;
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+        break;
+    default:
+        client_warn(client, rd_kafka_err2name(code), "Kafka: %s", reason);
+        return;
+    }
+    /* What follows is a time and a count, which would make each report of one cause look new. */
+    const char *rest = strstr(reason, " (after ");
+    int size = (int)(rest != NULL ? (size_t)(rest - reason) : strlen(reason));
+    (void)snprintf(client->cause, sizeof client->cause, "%.*s", size, reason);
+}
+
+void client_reached(struct client *client)
+{
+    client->down = client->refused = false;
+    client->cause[0] = '\0';
+}
+
+static void on_queue(rd_kafka_t *handle, void *opaque)
+{
+    (void)handle;
+    struct client *client = opaque;
+    if (!atomic_exchange(&client->stirred, true))
+        client->waker.wake(client->waker.user);
+}
+
+/* ---- Opening ---- */
+
+static bool set(rd_kafka_conf_t *conf, const char *name, const char *value, struct penstock_error *why)
+{
+    return rd_kafka_conf_set(conf, name, value, why->message, sizeof why->message) == RD_KAFKA_CONF_OK;
+}
+
+/* Passes over a property that this release of the library does not have. */
+static void set_ours(rd_kafka_conf_t *conf, const struct config_property *properties)
+{
+    struct penstock_error why;
+    for (; properties != NULL && properties->name != NULL; properties++)
+        (void)set(conf, properties->name, properties->value, &why);
+}
+
+static bool configure(rd_kafka_conf_t *conf, const struct config *config, const struct client_options *options,
+                      struct penstock_error *why)
+{
+    bool producer = options->type == RD_KAFKA_PRODUCER;
+    set_ours(conf, common_defaults);
+    set_ours(conf, producer ? producer_defaults : NULL);
+    set_ours(conf, options->defaults);
+    for (size_t i = 0; i < config->kafka.property_count; i++) {
+        if (!set(conf, config->kafka.properties[i].name, config->kafka.properties[i].value, why))
+            return false;
+    }
+    set_ours(conf, producer ? producer_fixed : consumer_fixed);
+    set_ours(conf, options->fixed);
+    return options->group == NULL || set(conf, "group.id", options->group, why);
+}
+
+static rd_kafka_queue_t *open_queue(rd_kafka_t *handle, const struct client_options *options)
+{
+    if (options->group == NULL)
+        return rd_kafka_queue_get_main(handle);
+    rd_kafka_poll_set_consumer(handle);
+    return rd_kafka_queue_get_consumer(handle);
+}
+
+enum penstock_status client_open(struct client *client, const struct config *config,
+                                 const struct client_options *options, struct penstock_error *error)
+{
+    *client = (struct client){.config = config, .log = options->log, .waker = options->waker, .stirred = true};
+    pthread_mutex_init(&client->lock, NULL);
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    if (options->prepare != NULL)
+        options->prepare(conf);
+
+    struct penstock_error why;
+    if (configure(conf, config, options, &why))
+        client->handle = rd_kafka_new(options->type, conf, why.message, sizeof why.message);
+    if (client->handle == NULL) {
+        rd_kafka_conf_destroy(conf);
+        pthread_mutex_destroy(&client->lock);
+        return error_set(error, PENSTOCK_ECONFIG, "the `kafka` settings cannot be used: %s", why.message);
+    }
+    client->grouped = options->group != NULL;
+    client->queue = open_queue(client->handle, options);
+    if (client->waker.wake != NULL)
+        rd_kafka_queue_cb_event_enable(client->queue, on_queue, client);
+    return PENSTOCK_OK;
+}
+
+void client_close(struct client *client)
+{
+    if (client->handle == NULL)
+        return;
+    rd_kafka_queue_cb_event_enable(client->queue, NULL, NULL);
+    rd_kafka_queue_destroy(client->queue);
+    rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    pthread_mutex_destroy(&client->lock);
+    client->handle = NULL;
+}
+
+void client_poll(struct client *client, int timeout_ms)
+{
+    if (!client->grouped) {
+        rd_kafka_poll(client->handle, timeout_ms);
+        return;
+    }
+    rd_kafka_message_t *trouble;
+    for (; (trouble = rd_kafka_consumer_poll(client->handle, timeout_ms)) != NULL; timeout_ms = 0) {
+        client_warn(client, rd_kafka_err2name(trouble->err), "Kafka: %s", rd_kafka_message_errstr(trouble));
+        rd_kafka_message_destroy(trouble);
+    }
+}
+
+void client_fetch_now(struct client *client)
+{
+    /* Setting the credentials, here to what they are, is the one call that wakes every broker's thread. */
+    const char *user = config_kafka_property(client->config, "sasl.username");
+    const char *password = config_kafka_property(client->config, "sasl.password");
+    rd_kafka_error_destroy(
+        rd_kafka_sasl_set_credentials(client->handle, user != NULL ? user : "", password != NULL ? password : ""));
+}
+
+/* ---- Records ---- */
+
+rd_kafka_resp_err_t client_produce(struct client *client, const char *topic, int32_t partition,
+                                   const struct message *message, void *opaque)
+{
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(message->header_count);
+    for (size_t i = 0; i < message->header_count; i++) {
+        const struct header *header = &message->headers[i];
+        rd_kafka_header_add(headers, header->name.data != NULL ? header->name.data : "", (ssize_t)header->name.size,
+                            header->value.data, (ssize_t)header->value.size);
+    }
+    const rd_kafka_vu_t fields[] = {
+        {.vtype = RD_KAFKA_VTYPE_TOPIC, .u.cstr = topic},
+        {.vtype = RD_KAFKA_VTYPE_PARTITION, .u.i32 = partition},
+        {.vtype = RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY},
+        {.vtype = RD_KAFKA_VTYPE_KEY, .u.mem = {(void *)message->key.data, message->key.size}},
+        {.vtype = RD_KAFKA_VTYPE_VALUE, .u.mem = {(void *)message->value.data, message->value.size}},
+        {.vtype = RD_KAFKA_VTYPE_HEADERS, .u.headers = headers},
+        {.vtype = RD_KAFKA_VTYPE_OPAQUE, .u.ptr = opaque},
+    };
+    rd_kafka_error_t *failure = rd_kafka_produceva(client->handle, fields, COUNT_OF(fields));
+    if (failure == NULL)
+        return RD_KAFKA_RESP_ERR_NO_ERROR;
+    rd_kafka_resp_err_t code = rd_kafka_error_code(failure);
+    rd_kafka_error_destroy(failure);
+    rd_kafka_headers_destroy(headers);
+    return code;
+}
+
+struct message client_view(const rd_kafka_message_t *record, struct header_space *space)
+{
+    struct message message = {
+        .key = {record->key, record->key_len},
+        .value = {record->payload, record->len},
+        .offset = record->offset,
+        .timestamp = rd_kafka_message_timestamp(record, NULL),
+    };
+    rd_kafka_headers_t *headers = NULL;
+    if (rd_kafka_message_headers(record, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return message;
+    message.header_count = rd_kafka_header_cnt(headers);
+    for (size_t i = 0; i < message.header_count; i++) {
+        const char *name = NULL;
+        const void *value = NULL;
+        size_t size = 0;
+        rd_kafka_header_get_all(headers, i, &name, &value, &size);
+        space->items = xgrow(space->items, i, &space->capacity, sizeof *space->items);
+        space->items[i] = (struct header){bytes_of(name), {value, size}};
+    }
+    message.headers = space->items;
+    return message;
+}

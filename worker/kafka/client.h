@@ -1,0 +1,76 @@
+/* client.h: one librdkafka handle with penstock's settings and the user's, and records in its terms and ours.
+ * Only for the files of this folder. */
+#ifndef PENSTOCK_CLIENT_H
+#define PENSTOCK_CLIENT_H
+
+#include <librdkafka/rdkafka.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "config/config.h"
+#include "core/message.h"
+#include "kafka/waker.h"
+
+struct log;
+
+struct client_options {
+    rd_kafka_type_t type;
+    const char *group;                      /* Consumers only. Without one, it reads by rd_kafka_consume_start(). */
+    const struct config_property *defaults; /* The user may override these, */
+    const struct config_property *fixed;    /* but not these. A NULL name ends each, and either may be NULL. */
+    void (*prepare)(rd_kafka_conf_t *conf); /* Optional: sets callbacks, whose opaque is the client. */
+    struct log *log;                        /* Optional. */
+    struct waker waker;                     /* Optional. */
+};
+
+#define CLIENT_LINES 8
+
+/* Starts as {0}, and must not move while it is open. */
+struct client {
+    rd_kafka_t *handle;
+    rd_kafka_queue_t *queue; /* Callbacks, and a reader's records. */
+    const struct config *config;
+    struct log *log;
+    struct waker waker;
+    bool grouped;
+    atomic_bool stirred; /* The queue may hold something. */
+
+    /* What polling has learnt since the last client_reached(). */
+    bool down, refused;
+    char cause[400];
+
+    pthread_mutex_t lock; /* For the lines that were logged lately. */
+    struct {
+        uint64_t kind;
+        int64_t time;
+    } lines[CLIENT_LINES];
+};
+
+enum penstock_status client_open(struct client *client, const struct config *config,
+                                 const struct client_options *options, struct penstock_error *error);
+/* Does nothing if it is not open. */
+void client_close(struct client *client);
+/* Runs the callbacks that are waiting, or waits this long for one. Not for a handle whose queue holds records. */
+void client_poll(struct client *client, int timeout_ms);
+/* Forgets the failures that came before a success. */
+void client_reached(struct client *client);
+/* Logs a warning, unless one of this kind was logged in the last minute. From any thread. */
+PRINTF_LIKE(3, 4) void client_warn(struct client *client, const char *kind, const char *format, ...);
+/* Once a reader's queue has filled, librdkafka stops fetching for up to a second. This ends that wait. */
+void client_fetch_now(struct client *client);
+
+/* Copies the record into the producer's queue. */
+rd_kafka_resp_err_t client_produce(struct client *client, const char *topic, int32_t partition,
+                                   const struct message *message, void *opaque);
+
+/* Holds a record's headers between client_view() calls. Starts as {0}; the caller frees `items`. */
+struct header_space {
+    struct header *items;
+    size_t capacity;
+};
+
+/* Borrows from both arguments. */
+struct message client_view(const rd_kafka_message_t *record, struct header_space *space);
+
+#endif

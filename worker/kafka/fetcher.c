@@ -1,0 +1,394 @@
+#include "kafka/fetcher.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/list.h"
+#include "base/table.h"
+#include "kafka/backlog.h"
+#include "kafka/client.h"
+
+#define QUEUE_RECORDS 1000 /* librdkafka fetches while its queue holds fewer. */
+#define TURN_RECORDS 1024  /* Copied, and offered, in one call. */
+#define VISIT_RECORDS 16   /* Offered from one partition before the next has its turn. */
+#define TURN_REFUSALS 16   /* After this many, the other partitions wait for a later call. */
+#define CHORES_MS 50
+#define STALL_MS 100
+#define HUNGER_MS 250
+#define HUNGER_CHECKS 64
+
+enum feed_state { FEED_STOPPED, FEED_FETCHING, FEED_PARKED };
+
+struct feed {
+    struct fetcher *fetcher;
+    rd_kafka_topic_t *topic;
+    int32_t partition;
+    void *user;
+    struct table_entry by_name;
+
+    enum feed_state state;
+    int64_t next; /* The offset after all that the backlog has had. */
+    struct backlog backlog;
+    int64_t resume_bytes; /* While parked: fetch again when the backlog is down to this. */
+    int64_t fed_at;
+    struct list in_fetching, in_holding;
+};
+
+struct fetcher {
+    struct client client;
+    struct fetcher_sink sink;
+    struct header_space headers;
+    struct table feeds;
+    struct list fetching, holding; /* The second: feeds with a backlog, whose turn is first to last. */
+    int64_t holding_count;
+    int64_t held_bytes, held_bytes_max, queue_bytes_max;
+
+    int64_t taken, taken_bytes; /* From librdkafka's queue, since it was last empty. */
+    int64_t blocked_since;      /* When the backlogs' bound first kept that queue from being emptied; else NEVER. */
+    int64_t chores_at;
+    bool ask_all; /* Some feed far down the line was taken from lately, so it is worth going that far. */
+    struct feed *favoured;
+    rd_kafka_queue_t *favoured_queue;
+};
+
+enum penstock_status fetcher_new(struct fetcher **out, const struct config *config,
+                                 const struct fetcher_options *options, struct penstock_error *error)
+{
+    int64_t fetch_bytes = clamp64(options->bytes / 4, 16384, 4194304);
+    int64_t queue_kbytes = max64(fetch_bytes / 4000, 1);
+    const int64_t numbers[] = {options->wait_ms, fetch_bytes,
+                               clamp64(fetch_bytes / max64(options->partitions / 4, 1), 16384, fetch_bytes),
+                               queue_kbytes, QUEUE_RECORDS};
+    char text[COUNT_OF(numbers)][24];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        (void)snprintf(text[i], sizeof text[i], "%" PRId64, numbers[i]);
+    const struct config_property defaults[] = {{"fetch.wait.max.ms", text[0]}, {"fetch.error.backoff.ms", "100"}, {0}};
+    const struct config_property fixed[] = {
+        {"fetch.max.bytes", text[1]},           {"message.max.bytes", text[1]}, /* A larger record still comes. */
+        {"max.partition.fetch.bytes", text[2]}, {"queued.max.messages.kbytes", text[3]},
+        {"queued.min.messages", text[4]},       {0}};
+    const struct client_options client = {
+        .type = RD_KAFKA_CONSUMER, .defaults = defaults, .fixed = fixed, .log = options->log, .waker = options->waker};
+
+    struct fetcher *fetcher = xcalloc(1, sizeof *fetcher);
+    enum penstock_status status = client_open(&fetcher->client, config, &client, error);
+    if (status != PENSTOCK_OK) {
+        free(fetcher);
+        return status;
+    }
+    fetcher->sink = options->sink;
+    fetcher->queue_bytes_max = queue_kbytes * 1000;
+    fetcher->held_bytes_max = options->bytes * 5 / 8;
+    fetcher->blocked_since = NEVER;
+    list_init(&fetcher->fetching);
+    list_init(&fetcher->holding);
+    *out = fetcher;
+    return PENSTOCK_OK;
+}
+
+void fetcher_free(struct fetcher *fetcher)
+{
+    if (fetcher == NULL)
+        return;
+    assert(fetcher->feeds.count == 0);
+    client_close(&fetcher->client);
+    table_free(&fetcher->feeds);
+    free(fetcher->headers.items);
+    free(fetcher);
+}
+
+/* ---- Favours. After a full queue, librdkafka always asks for partitions in the same order, and the first with a deep
+ * backlog can fill every fetch. So one that is going hungry gets its own queue for a moment, and thus its own fetch. */
+
+static void end_favour(struct fetcher *fetcher)
+{
+    if (fetcher->favoured == NULL)
+        return;
+    rd_kafka_queue_forward(fetcher->favoured_queue, fetcher->client.queue);
+    rd_kafka_queue_destroy(fetcher->favoured_queue);
+    fetcher->favoured = NULL;
+}
+
+static bool is_hungry(const struct feed *feed, int64_t now)
+{
+    int64_t start = 0;
+    int64_t end = 0; /* Every answer to a fetch tells it, with records or without. */
+    if (now - feed->fed_at >= HUNGER_MS)
+        rd_kafka_get_watermark_offsets(feed->fetcher->client.handle, rd_kafka_topic_name(feed->topic), feed->partition,
+                                       &start, &end);
+    return end > feed->next;
+}
+
+static rd_kafka_queue_t *own_queue(const struct feed *feed)
+{
+    return rd_kafka_queue_get_partition(feed->fetcher->client.handle, rd_kafka_topic_name(feed->topic),
+                                        feed->partition);
+}
+
+static void favour_next(struct fetcher *fetcher, int64_t now)
+{
+    if (fetcher->favoured != NULL && rd_kafka_queue_length(fetcher->favoured_queue) == 0)
+        return;
+    end_favour(fetcher);
+    for (int i = 0; i < HUNGER_CHECKS && !list_empty(&fetcher->fetching); i++) {
+        struct feed *feed = CONTAINER_OF(fetcher->fetching.next, struct feed, in_fetching);
+        list_remove(&feed->in_fetching);
+        list_append(&fetcher->fetching, &feed->in_fetching);
+        if (is_hungry(feed, now)) {
+            feed->fed_at = now + INT64_C(20) * HUNGER_MS; /* Unless it gets something: a transaction may be open. */
+            fetcher->favoured = feed;
+            fetcher->favoured_queue = own_queue(feed);
+            rd_kafka_queue_forward(fetcher->favoured_queue, NULL);
+            return;
+        }
+    }
+}
+
+/* ---- Feeds ---- */
+
+static uint64_t name_hash(const rd_kafka_topic_t *topic, int32_t partition)
+{
+    return ((uintptr_t)topic >> 4) * UINT64_C(0x9e3779b97f4a7c15) + (uint64_t)partition;
+}
+
+static struct feed *find_feed(const struct fetcher *fetcher, const rd_kafka_message_t *record)
+{
+    uint64_t hash = name_hash(record->rkt, record->partition);
+    struct table_entry *entry = NULL;
+    while ((entry = table_find(&fetcher->feeds, hash, entry)) != NULL) {
+        struct feed *feed = CONTAINER_OF(entry, struct feed, by_name);
+        if (feed->topic == record->rkt && feed->partition == record->partition)
+            return feed;
+    }
+    return NULL;
+}
+
+static void start(struct feed *feed)
+{
+    struct fetcher *fetcher = feed->fetcher;
+    int result = rd_kafka_consume_start(feed->topic, feed->partition, feed->next);
+    assert(result == 0);
+    rd_kafka_queue_t *queue = own_queue(feed);
+    rd_kafka_queue_forward(queue, fetcher->client.queue);
+    rd_kafka_queue_destroy(queue);
+    feed->state = FEED_FETCHING;
+    list_append(&fetcher->fetching, &feed->in_fetching);
+}
+
+/* librdkafka drops what it had fetched for the partition. */
+static void stop(struct feed *feed, enum feed_state state)
+{
+    struct fetcher *fetcher = feed->fetcher;
+    if (feed == fetcher->favoured)
+        end_favour(fetcher);
+    if (feed->state == FEED_FETCHING) {
+        rd_kafka_consume_stop(feed->topic, feed->partition);
+        fetcher->taken = QUEUE_RECORDS; /* What is dropped unseen may have filled the queue. */
+    }
+    list_remove(&feed->in_fetching);
+    feed->state = state;
+}
+
+static void hold(struct feed *feed, enum held_kind kind, const struct message *message)
+{
+    struct fetcher *fetcher = feed->fetcher;
+    if (feed->backlog.first == NULL) {
+        list_insert_after(&fetcher->holding, &feed->in_holding);
+        fetcher->holding_count++;
+    }
+    fetcher->held_bytes -= feed->backlog.bytes;
+    backlog_add(&feed->backlog, kind, message);
+    fetcher->held_bytes += feed->backlog.bytes;
+}
+
+static void drop_first(struct feed *feed)
+{
+    feed->fetcher->held_bytes -= feed->backlog.bytes;
+    backlog_drop_first(&feed->backlog);
+    feed->fetcher->held_bytes += feed->backlog.bytes;
+    if (feed->backlog.first == NULL) {
+        list_remove(&feed->in_holding);
+        feed->fetcher->holding_count--;
+    }
+}
+
+struct feed *feed_open(struct fetcher *fetcher, const char *topic, int32_t partition, void *user)
+{
+    struct feed *feed = xcalloc(1, sizeof *feed);
+    *feed = (struct feed){.fetcher = fetcher, .partition = partition, .user = user};
+    feed->topic = rd_kafka_topic_new(fetcher->client.handle, topic, NULL);
+    assert(feed->topic != NULL);
+    table_add(&fetcher->feeds, &feed->by_name, name_hash(feed->topic, partition));
+    return feed;
+}
+
+void feed_seek(struct feed *feed, int64_t offset)
+{
+    stop(feed, FEED_STOPPED);
+    while (feed->backlog.first != NULL)
+        drop_first(feed);
+    feed->next = offset;
+    if (offset >= 0)
+        start(feed);
+}
+
+void feed_close(struct feed *feed)
+{
+    if (feed == NULL)
+        return;
+    feed_seek(feed, -1);
+    table_remove(&feed->fetcher->feeds, &feed->by_name);
+    rd_kafka_topic_destroy(feed->topic);
+    free(feed);
+}
+
+/* ---- From librdkafka's queue to the backlogs ---- */
+
+static void take(struct fetcher *fetcher, const rd_kafka_message_t *record, int64_t now)
+{
+    struct feed *feed = find_feed(fetcher, record);
+    if (feed == NULL || feed->state != FEED_FETCHING)
+        return;
+    feed->fed_at = now;
+    if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        if (record->offset < feed->next)
+            return;
+        struct message message = client_view(record, &fetcher->headers);
+        hold(feed, HELD_RECORD, &message);
+        feed->next = record->offset + 1;
+    } else if (record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        feed->next = max64(feed->next, record->offset);
+        hold(feed, HELD_END, &(struct message){.offset = feed->next});
+    } else if (record->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+        stop(feed, FEED_STOPPED);
+        hold(feed, HELD_OUT_OF_RANGE, &(struct message){.offset = feed->next});
+    } else {
+        client_warn(&fetcher->client, rd_kafka_err2name(record->err), "cannot read topic %s, partition %d: %s",
+                    rd_kafka_topic_name(feed->topic), feed->partition, rd_kafka_message_errstr(record));
+    }
+}
+
+static void queue_emptied(struct fetcher *fetcher, int64_t now)
+{
+    bool was_full = fetcher->taken >= QUEUE_RECORDS || fetcher->taken_bytes >= fetcher->queue_bytes_max;
+    fetcher->taken = fetcher->taken_bytes = 0;
+    fetcher->blocked_since = NEVER;
+    if (was_full) {
+        favour_next(fetcher, now);
+        client_fetch_now(&fetcher->client);
+    }
+}
+
+/* True if it left some that there is room for. */
+static bool drain(struct fetcher *fetcher, int64_t now)
+{
+    struct client *client = &fetcher->client;
+    if (!atomic_exchange(&client->stirred, false))
+        return false;
+    /* Transaction markers fill the queue too, and are never handed out. */
+    if (rd_kafka_queue_length(client->queue) >= QUEUE_RECORDS)
+        fetcher->taken = QUEUE_RECORDS;
+    for (int i = 0; i < TURN_RECORDS && fetcher->held_bytes < fetcher->held_bytes_max; i++) {
+        rd_kafka_message_t *record = rd_kafka_consume_queue(client->queue, 0);
+        if (record == NULL) {
+            queue_emptied(fetcher, now);
+            return false;
+        }
+        fetcher->taken++;
+        fetcher->taken_bytes += (int64_t)record->len;
+        take(fetcher, record, now);
+        rd_kafka_message_destroy(record);
+    }
+    client->stirred = true;
+    if (fetcher->held_bytes < fetcher->held_bytes_max)
+        return true;
+    fetcher->blocked_since = min64(fetcher->blocked_since, now);
+    return false;
+}
+
+/* The shared queue is held up. Parks the feeds that hold more than their share. If that was not enough, the next call
+ * cuts their backlogs down to it. */
+static void make_room(struct fetcher *fetcher, int64_t now)
+{
+    int64_t share = fetcher->held_bytes_max / 2 / max64(fetcher->holding_count, 1);
+    LIST_EACH(link, &fetcher->holding)
+    {
+        struct feed *feed = CONTAINER_OF(link, struct feed, in_holding);
+        if (feed->backlog.bytes > share) {
+            fetcher->held_bytes -= feed->backlog.bytes;
+            int64_t cut = feed->state != FEED_FETCHING ? backlog_cut(&feed->backlog, share) : -1;
+            fetcher->held_bytes += feed->backlog.bytes;
+            if (cut >= 0)
+                feed->next = cut;
+            if (cut >= 0 || feed->state == FEED_FETCHING)
+                stop(feed, FEED_PARKED);
+            feed->resume_bytes = feed->backlog.bytes / 2;
+        }
+    }
+    fetcher->blocked_since = now;
+}
+
+/* ---- From the backlogs to the sink ---- */
+
+static bool offer_first(struct feed *feed)
+{
+    const struct fetcher_sink *sink = &feed->fetcher->sink;
+    const struct held *held = feed->backlog.first;
+    if (held->kind == HELD_END)
+        sink->reached(feed->user, held->message.offset);
+    else if (held->kind == HELD_OUT_OF_RANGE)
+        sink->out_of_range(feed->user, held->message.offset);
+    else if (!sink->offer(feed->user, &held->message))
+        return false;
+    drop_first(feed);
+    return true;
+}
+
+static bool offer_all(struct fetcher *fetcher, int64_t refusals_max)
+{
+    int taken = 0;
+    struct list refused;
+    list_init(&refused);
+    for (int64_t refusals = 0; !list_empty(&fetcher->holding) && taken < TURN_RECORDS && refusals < refusals_max;) {
+        struct feed *feed = CONTAINER_OF(fetcher->holding.next, struct feed, in_holding);
+        int count = 0;
+        while (count < VISIT_RECORDS && feed->backlog.first != NULL && offer_first(feed))
+            count++;
+        taken += count;
+        fetcher->ask_all |= count > 0 && refusals >= TURN_REFUSALS;
+        if (feed->state == FEED_PARKED && feed->backlog.bytes <= feed->resume_bytes)
+            start(feed);
+        if (feed->backlog.first == NULL)
+            continue;
+        list_remove(&feed->in_holding);
+        list_append(count > 0 ? &fetcher->holding : &refused, &feed->in_holding);
+        refusals += count == 0;
+    }
+    /* Those that got nothing keep their places in the line. If only some could be asked, the chores ask the rest. */
+    while (!list_empty(&refused)) {
+        struct list *link = refused.prev;
+        list_remove(link);
+        list_insert_after(&fetcher->holding, link);
+    }
+    return taken > 0;
+}
+
+bool fetcher_deliver(struct fetcher *fetcher, int64_t now)
+{
+    bool chores = now >= fetcher->chores_at;
+    if (chores) {
+        fetcher->chores_at = now + CHORES_MS;
+        fetcher->ask_all = false;
+        end_favour(fetcher);
+        if (now - fetcher->blocked_since >= STALL_MS)
+            make_room(fetcher, now);
+    }
+    bool more = drain(fetcher, now);
+    return offer_all(fetcher, chores || fetcher->ask_all ? NEVER : TURN_REFUSALS) || more;
+}
+
+int64_t fetcher_wake_time(const struct fetcher *fetcher)
+{
+    return fetcher->holding_count > 0 || fetcher->favoured != NULL ? fetcher->chores_at : NEVER;
+}

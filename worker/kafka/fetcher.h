@@ -1,0 +1,50 @@
+/* fetcher.h: reads chosen partitions for the loop, from chosen offsets, with a bound on what it reads ahead.
+ * It belongs to no group. Only the loop's thread may call.
+ *
+ * librdkafka bounds each queue, so all partitions share one, and one bound holds however many there are. Records are
+ * copied from there to a backlog for each partition, which frees the fetch that they came in and lets the partitions
+ * take turns. A backlog that is not being taken is cut short and its partition parked, so that it blocks no other. */
+#ifndef PENSTOCK_FETCHER_H
+#define PENSTOCK_FETCHER_H
+
+#include "core/message.h"
+#include "kafka/waker.h"
+
+struct config;
+struct fetcher;
+struct feed;
+struct log;
+
+/* Each gets the feed's `user`. None may call the fetcher. */
+struct fetcher_sink {
+    bool (*offer)(void *user, const struct message *message); /* False: keep it, and offer it again later. */
+    void (*reached)(void *user, int64_t offset);              /* The end of the log. */
+    void (*out_of_range)(void *user, int64_t offset);         /* The feed has stopped, until the next seek. */
+};
+
+struct fetcher_options {
+    int64_t bytes;      /* The bound. Beyond it come one fetch, uncompressed, and one record for each partition. */
+    int32_t partitions; /* About how many it may be given. */
+    int wait_ms;        /* How long the broker may sit on a fetch that finds nothing. A seek can wait behind that. */
+    struct fetcher_sink sink;
+    struct waker waker;
+    struct log *log;
+};
+
+enum penstock_status fetcher_new(struct fetcher **out, const struct config *config,
+                                 const struct fetcher_options *options, struct penstock_error *error);
+/* Close its feeds first. Accepts NULL. */
+void fetcher_free(struct fetcher *fetcher);
+/* Offers a bounded number of records. True if any was taken or more is waiting, so that it should be called again. */
+bool fetcher_deliver(struct fetcher *fetcher, int64_t now);
+/* When to call fetcher_deliver() even if nothing happens. */
+int64_t fetcher_wake_time(const struct fetcher *fetcher);
+
+/* One partition, which is not read until a seek. */
+struct feed *feed_open(struct fetcher *fetcher, const char *topic, int32_t partition, void *user);
+/* Drops what it holds and reads from `offset`; or stops, if that is -1. */
+void feed_seek(struct feed *feed, int64_t offset);
+/* Accepts NULL. */
+void feed_close(struct feed *feed);
+
+#endif

@@ -1,0 +1,201 @@
+#include "runtime/board.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "runtime/calls.h"
+
+#define HEALTHY_MS 15000
+#define FRESH_WAIT_MS 250
+
+struct posted {
+    struct list link;
+    struct report *report;
+    size_t borrowers; /* Being current counts as one. */
+};
+
+static void on_alarm(uv_async_t *alarm)
+{
+    (void)alarm; /* The loop takes a turn whenever it wakes. */
+}
+
+struct worker *worker_new(struct config *config, struct log *log, bool accept_changes)
+{
+    struct worker *worker = xcalloc(1, sizeof *worker);
+    worker->log = log;
+    worker->id = clock_seed();
+    worker->accept_changes = accept_changes;
+    pthread_mutex_init(&worker->lock, NULL);
+    pthread_cond_init(&worker->reported, NULL);
+    list_init(&worker->reports);
+
+    worker->uv_error = uv_loop_init(&worker->uv);
+    if (worker->uv_error == 0) {
+        /* It shares the loop's own descriptor, so it cannot fail. It stays open, for a stop that comes late. */
+        uv_async_init(&worker->uv, &worker->alarm, on_alarm);
+        uv_unref((uv_handle_t *)&worker->alarm);
+    }
+    worker->core = core_new(&config->policy, worker->id);
+    core_set_time(worker->core, clock_now_ms(), clock_wall_ms());
+    board_post_config(worker, config);
+    board_post_report(worker, core_report(worker->core));
+    board_post_unready(worker, "it is starting");
+    return worker;
+}
+
+bool worker_drained(struct worker *worker, int64_t most_ms)
+{
+    return worker->calls == NULL || calls_wait(worker->calls, most_ms);
+}
+
+static void give_back(struct posted *posted)
+{
+    if (--posted->borrowers > 0)
+        return;
+    list_remove(&posted->link);
+    report_free(posted->report);
+    free(posted);
+}
+
+void worker_free(struct worker *worker)
+{
+    if (worker == NULL)
+        return;
+    calls_free(worker->calls);
+    core_free(worker->core);
+    if (worker->uv_error == 0) {
+        uv_close((uv_handle_t *)&worker->alarm, NULL);
+        uv_run(&worker->uv, UV_RUN_DEFAULT);
+        uv_loop_close(&worker->uv);
+    }
+    give_back(CONTAINER_OF(worker->reports.prev, struct posted, link));
+    for (size_t i = 0; i < worker->config_count; i++)
+        config_free(worker->configs[i]);
+    free((void *)worker->configs);
+    pthread_cond_destroy(&worker->reported);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
+}
+
+/* ---- The loop's side ---- */
+
+void board_wake(void *worker)
+{
+    struct worker *self = worker;
+    if (self->uv_error == 0)
+        uv_async_send(&self->alarm);
+}
+
+void board_post_config(struct worker *worker, struct config *config)
+{
+    pthread_mutex_lock(&worker->lock);
+    worker->configs = (struct config **)xgrow((void *)worker->configs, worker->config_count, &worker->config_capacity,
+                                              sizeof(struct config *));
+    worker->configs[worker->config_count++] = config;
+    pthread_mutex_unlock(&worker->lock);
+}
+
+void board_post_report(struct worker *worker, struct report *report)
+{
+    struct posted *posted = xcalloc(1, sizeof *posted);
+    *posted = (struct posted){.report = report, .borrowers = 1};
+    pthread_mutex_lock(&worker->lock);
+    if (!list_empty(&worker->reports))
+        give_back(CONTAINER_OF(worker->reports.prev, struct posted, link));
+    list_append(&worker->reports, &posted->link);
+    worker->report_count++;
+    pthread_cond_broadcast(&worker->reported);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+void board_post_unready(struct worker *worker, const char *why)
+{
+    pthread_mutex_lock(&worker->lock);
+    error_set(&worker->unready, PENSTOCK_OK, "%s", why != NULL ? why : "");
+    pthread_mutex_unlock(&worker->lock);
+}
+
+/* ---- The other threads' side ---- */
+
+void worker_stop(struct worker *worker)
+{
+    worker->stop_asked = true;
+    board_wake(worker);
+}
+
+void worker_reload(struct worker *worker)
+{
+    worker->reload_asked = true;
+    board_wake(worker);
+}
+
+const struct config *worker_config(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    const struct config *config = worker->configs[worker->config_count - 1];
+    pthread_mutex_unlock(&worker->lock);
+    return config;
+}
+
+struct log *worker_log(struct worker *worker)
+{
+    return worker->log;
+}
+
+uint64_t worker_id(const struct worker *worker)
+{
+    return worker->id;
+}
+
+bool worker_healthy(struct worker *worker)
+{
+    int64_t turned_at = worker->turned_at;
+    return turned_at == 0 || clock_now_ms() - turned_at < HEALTHY_MS;
+}
+
+bool worker_ready(struct worker *worker, struct penstock_error *why)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool ready = worker->unready.message[0] == '\0';
+    if (why != NULL)
+        *why = worker->unready;
+    pthread_mutex_unlock(&worker->lock);
+    return ready;
+}
+
+bool worker_started(struct worker *worker)
+{
+    return worker->started;
+}
+
+bool worker_is_leader(struct worker *worker)
+{
+    return worker->leads;
+}
+
+const struct report *worker_report(struct worker *worker, bool fresh)
+{
+    pthread_mutex_lock(&worker->lock);
+    if (fresh && worker->turned_at != 0) {
+        uint64_t count = worker->report_count;
+        int64_t deadline = clock_now_ms() + FRESH_WAIT_MS;
+        worker->report_asked = true;
+        board_wake(worker);
+        while (worker->report_count == count && clock_wait_until(&worker->reported, &worker->lock, deadline))
+            continue;
+    }
+    struct posted *posted = CONTAINER_OF(worker->reports.prev, struct posted, link);
+    posted->borrowers++;
+    pthread_mutex_unlock(&worker->lock);
+    return posted->report;
+}
+
+void worker_report_release(struct worker *worker, const struct report *report)
+{
+    pthread_mutex_lock(&worker->lock);
+    struct list *link = worker->reports.prev;
+    while (CONTAINER_OF(link, struct posted, link)->report != report)
+        link = link->prev;
+    give_back(CONTAINER_OF(link, struct posted, link));
+    pthread_mutex_unlock(&worker->lock);
+}

@@ -1,0 +1,164 @@
+#include "runtime/enqueue.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+struct build {
+    const struct type_policy *type;
+    const char *name; /* As the user knows it. */
+    struct enqueue_record *record;
+    struct penstock_error *error;
+};
+
+static void add_header(struct enqueue_record *record, const char *name, struct bytes value)
+{
+    size_t count = record->message.header_count++;
+    record->headers = xgrow(record->headers, count, &record->header_capacity, sizeof *record->headers);
+    record->headers[count] = (struct header){bytes_of(name), value};
+    record->message.headers = record->headers;
+}
+
+/* Puts the value where the selector looks, unless that is the body or something is there already. */
+static void supply(struct enqueue_record *record, struct selector selector, struct bytes value)
+{
+    if (value.data == NULL)
+        return;
+    if (selector.kind == SELECT_KEY && record->message.key.data == NULL)
+        record->message.key = value;
+    if (selector.kind == SELECT_HEADER && message_header(&record->message, selector.name).data == NULL)
+        add_header(record, selector.name, value);
+}
+
+static enum penstock_status check_size(const struct build *build, const char *what, struct bytes value)
+{
+    if (value.data != NULL && (value.size == 0 || value.size > ID_MAX))
+        return error_set(build->error, PENSTOCK_ECONFIG, "the %s has %zu bytes, and must have 1 to %d", what,
+                         value.size, ID_MAX);
+    return PENSTOCK_OK;
+}
+
+/* Whether a worker would read the id or tenant that was asked for. */
+static enum penstock_status check_field(const struct build *build, const char *what, struct selector selector,
+                                        struct bytes wanted)
+{
+    if (selector.kind == SELECT_DEFAULT) {
+        if (wanted.data == NULL)
+            return PENSTOCK_OK;
+        return error_set(build->error, PENSTOCK_ECONFIG,
+                         "%s has no `%s` setting, so a worker would not see the %s that was given", build->name, what,
+                         what);
+    }
+    static const char *const forms[] = {[SELECT_HEADER] = "header:", [SELECT_KEY] = "key", [SELECT_JSON] = "json:"};
+    struct bytes found;
+    const char *why = message_select(&build->record->message, selector, &build->record->scratch, &found);
+    if (why != NULL && selector.kind != SELECT_JSON)
+        why = "none was given";
+    if (why == NULL && wanted.data != NULL && !bytes_equal(found, wanted))
+        why = "what is there differs from the one given";
+    if (why != NULL)
+        return error_set(build->error, PENSTOCK_ECONFIG, "%s takes its %s from %s%s, but %s", build->name, what,
+                         forms[selector.kind], selector.kind != SELECT_KEY ? selector.name : "", why);
+    return check_size(build, what, found);
+}
+
+static enum penstock_status check_routing(const struct build *build, const struct policy *policy)
+{
+    struct enqueue_record *record = build->record;
+    if (!message_matches(&record->message, build->type, &record->scratch))
+        return error_set(build->error, PENSTOCK_ECONFIG, "the record does not meet the `when` of %s", build->name);
+    for (const struct type_policy *other = policy->types; other < build->type; other++) {
+        if (other->topic != NULL && strcmp(other->topic, record->topic) == 0 &&
+            message_matches(&record->message, other, &record->scratch))
+            return error_set(build->error, PENSTOCK_ECONFIG, "the record would go to %s, which comes before %s",
+                             other->name, build->name);
+    }
+    return PENSTOCK_OK;
+}
+
+static enum penstock_status build_plain(const struct build *build, const struct policy *policy,
+                                        const struct enqueue_request *request)
+{
+    const struct type_policy *type = build->type;
+    struct enqueue_record *record = build->record;
+    record->topic = type->topic;
+    supply(record, type->id, request->id);
+    supply(record, type->tenant, request->tenant);
+    for (size_t i = 0; i < type->when_count; i++)
+        supply(record, type->when[i].selector, bytes_of(type->when[i].values[0]));
+    if (request->not_before != 0) {
+        buf_clear(&record->time);
+        text_add_time(&record->time, request->not_before);
+        add_header(record, "penstock-not-before", buf_bytes(&record->time));
+    }
+    enum penstock_status status = check_field(build, "id", type->id, request->id);
+    if (status == PENSTOCK_OK && !(type->tenant.kind == SELECT_DEFAULT && bytes_is(request->tenant, "default")))
+        status = check_field(build, "tenant", type->tenant, request->tenant);
+    return status == PENSTOCK_OK ? check_routing(build, policy) : status;
+}
+
+/* The given text, else what the type's selector finds in the record, else absent. */
+static struct bytes given_or_found(const struct message *job, struct selector selector, struct bytes given,
+                                   struct buf *scratch)
+{
+    struct bytes found;
+    if (given.data == NULL && selector.kind != SELECT_DEFAULT && message_select(job, selector, scratch, &found) == NULL)
+        return found;
+    return given;
+}
+
+static enum penstock_status build_enveloped(const struct build *build, const struct policy *policy,
+                                            const struct enqueue_request *request)
+{
+    struct enqueue_record *record = build->record;
+    const struct message job = record->message;
+    int64_t now = clock_wall_ms();
+    struct envelope envelope = {
+        .type = bytes_of(build->type->name),
+        .id = given_or_found(&job, build->type->id, request->id, &record->id),
+        .tenant = given_or_found(&job, build->type->tenant, request->tenant, &record->scratch),
+        .topic = bytes_of(policy->topics[TOPIC_READY]),
+        .partition = -1,
+        .offset = -1,
+        .timestamp = now,
+        .due = max64(now, request->not_before),
+        .wake = request->not_before,
+    };
+    if (envelope.tenant.data == NULL)
+        envelope.tenant = bytes_of("default");
+    if (envelope.id.data == NULL) {
+        const uint64_t random[] = {clock_seed(), clock_seed()};
+        buf_clear(&record->id);
+        buf_add_hex(&record->id, (struct bytes){(const char *)random, sizeof random});
+        envelope.id = buf_bytes(&record->id);
+    }
+    record->topic = policy->topics[TOPIC_READY];
+    record->message = envelope_write(&envelope, &job, &record->space);
+    enum penstock_status status = check_size(build, "id", envelope.id);
+    return status == PENSTOCK_OK ? check_size(build, "tenant", envelope.tenant) : status;
+}
+
+enum penstock_status enqueue_build(const struct policy *policy, const struct enqueue_request *request,
+                                   struct enqueue_record *record, struct penstock_error *error)
+{
+    const struct type_policy *type = request->type;
+    const struct build build = {type, type->workflow != NULL ? type->workflow->name : type->name, record, error};
+    if (type->workflow != NULL && type->workflow->first != type)
+        return error_set(error, PENSTOCK_ECONFIG, "%s is a later step of workflow %s; send the workflow", type->name,
+                         build.name);
+    if (type->ordered && request->not_before != 0)
+        return error_set(error, PENSTOCK_ECONFIG, "%s has `order: key`, so its jobs cannot be delayed", build.name);
+    record->message = (struct message){.key = request->key, .value = request->body, .timestamp = -1};
+    return type->topic != NULL ? build_plain(&build, policy, request) : build_enveloped(&build, policy, request);
+}
+
+void enqueue_record_free(struct enqueue_record *record)
+{
+    free(record->headers);
+    buf_free(&record->time);
+    buf_free(&record->id);
+    buf_free(&record->scratch);
+    envelope_space_free(&record->space);
+    *record = (struct enqueue_record){0};
+}

@@ -1,0 +1,326 @@
+/* The worker's own thread. Callbacks only hand events to the core; before each sleep, one turn lets the core decide and
+ * carries out its effects. So work forms batches under load, and waits for nothing when idle. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "runtime/board.h"
+#include "runtime/calls.h"
+#include "runtime/intake.h"
+
+#define REPORT_MS 1000
+#define REPORT_GAP_MS 100 /* Between two that are asked for: a report walks the whole buffer. */
+
+struct loop {
+    struct worker *worker;
+    struct core *core;
+    struct store *store;
+    struct scout *scout;
+    struct intake *intake; /* NULL until start-up is over. */
+    uv_prepare_t turn;
+    uv_timer_t timer;
+    uv_idle_t again; /* While it is active, the loop does not sleep. */
+
+    int64_t now, timer_at, reported_at;
+    bool in_results; /* The clock was read for this batch of them. */
+    bool store_was_ready, epoch_offered, stopping;
+    enum penstock_status status; /* The first failure. */
+    struct penstock_error *error;
+};
+
+static void read_clock(struct loop *loop)
+{
+    loop->now = clock_now_ms();
+    core_set_time(loop->core, loop->now, clock_wall_ms());
+}
+
+/* A failure stops the worker as cleanly as a signal does. */
+static void check(struct loop *loop, enum penstock_status status, const struct penstock_error *error)
+{
+    if (status == PENSTOCK_OK || loop->status != PENSTOCK_OK)
+        return;
+    loop->status = error_set(loop->error, status, "%s", error->message);
+    worker_stop(loop->worker);
+}
+
+static void post_readiness(struct loop *loop)
+{
+    struct penstock_error kafka;
+    const char *why = NULL;
+    if (loop->stopping)
+        why = "it is stopping";
+    else if (scout_trouble(loop->scout, &kafka))
+        why = kafka.message;
+    else if (store_trouble(loop->store) != NULL)
+        why = store_trouble(loop->store);
+    else if (loop->intake == NULL)
+        why = "it is starting";
+    else if (!intake_joined(loop->intake))
+        why = "it is joining its consumer group";
+    board_post_unready(loop->worker, why);
+}
+
+/* ---- Events ---- */
+
+static void on_result(void *user, struct job *job, const struct result *result)
+{
+    struct loop *loop = user;
+    if (!loop->in_results)
+        read_clock(loop);
+    loop->in_results = true;
+    core_called(loop->core, job, result);
+}
+
+static void on_results_end(void *user)
+{
+    struct loop *loop = user;
+    loop->in_results = false;
+}
+
+static void on_stored(struct batch *batch, void *user)
+{
+    struct loop *loop = user;
+    read_clock(loop);
+    core_stored(loop->core, batch);
+}
+
+static void on_store_changed(void *user)
+{
+    struct loop *loop = user;
+    const char *trouble = store_trouble(loop->store);
+    loop->store_was_ready |= trouble == NULL;
+    if (!loop->store_was_ready && store_refused(loop->store)) {
+        struct penstock_error error;
+        check(loop, error_set(&error, PENSTOCK_ECONFIG, "%s", trouble), &error);
+    }
+    post_readiness(loop);
+}
+
+static void begin_intake(struct loop *loop, int32_t partitions)
+{
+    struct worker *worker = loop->worker;
+    const struct intake_options options = {
+        .config = worker_config(worker),
+        .core = loop->core,
+        .scout = loop->scout,
+        .log = worker->log,
+        .waker = {board_wake, worker},
+        .partitions = partitions,
+        .accept_changes = worker->accept_changes,
+    };
+    struct penstock_error error;
+    enum penstock_status status = intake_new(&loop->intake, &options, &error);
+    check(loop, status, &error);
+    if (status != PENSTOCK_OK) {
+        intake_free(loop->intake);
+        loop->intake = NULL;
+    }
+    worker->started = status == PENSTOCK_OK;
+}
+
+/* Takes the configuration if it can be used. */
+static void adopt_config(struct loop *loop, struct config **config)
+{
+    struct worker *worker = loop->worker;
+    struct penstock_error error;
+    if (calls_reload(worker->calls, *config, &error) != PENSTOCK_OK) {
+        log_printf(worker->log, PENSTOCK_ERROR, "keeps the old configuration: %s", error.message);
+        return;
+    }
+    core_reload(loop->core, &(*config)->policy);
+    board_post_config(worker, *config);
+    *config = NULL;
+    log_printf(worker->log, PENSTOCK_INFO, "reloaded the configuration");
+}
+
+static void take_news(struct loop *loop)
+{
+    struct news news;
+    if (!scout_take_news(loop->scout, &news))
+        return;
+    check(loop, news.status, &news.error);
+    if (news.has_state) {
+        core_set_pauses(loop->core, news.pauses, news.pause_count);
+        core_trust_epoch(loop->core, news.trusted_epoch);
+    }
+    if (news.config != NULL)
+        adopt_config(loop, &news.config);
+    if (news.partitions > 0 && !loop->stopping)
+        begin_intake(loop, news.partitions);
+    if (news.lookup.ticket != 0 && !loop->stopping)
+        check(loop, intake_located(loop->intake, &news.lookup, &news.error), &news.error);
+    news_free(&news);
+    post_readiness(loop);
+}
+
+static void take_requests(struct loop *loop)
+{
+    struct worker *worker = loop->worker;
+    if (worker->stop_asked && !loop->stopping) {
+        loop->stopping = true;
+        if (loop->status == PENSTOCK_OK)
+            log_printf(worker->log, PENSTOCK_INFO, "stopping");
+        scout_interrupt(loop->scout);
+        core_stop(loop->core);
+        post_readiness(loop);
+    }
+    if (worker->reload_asked && atomic_exchange(&worker->reload_asked, false))
+        scout_reload(loop->scout, worker_config(worker));
+}
+
+/* ---- Effects ---- */
+
+static void write_note(struct log *log, const struct note *note)
+{
+    const struct log_field fields[] = {{"job", note->type},
+                                       {"tenant", note->tenant},
+                                       {"id", note->id},
+                                       {"reason", note->reason},
+                                       {"detail", note->detail}};
+    log_fields(log, note->level, note->message, fields, COUNT_OF(fields));
+}
+
+/* True if the core may have been given an event meanwhile. */
+static bool advance(struct loop *loop)
+{
+    bool answered = false;
+    struct effect effect;
+    struct penstock_error error;
+    read_clock(loop);
+    core_advance(loop->core);
+    while (core_next_effect(loop->core, &effect)) {
+        switch (effect.kind) {
+        case EFFECT_CALL:
+            core_set_call_user(effect.call.job, calls_start(loop->worker->calls, &effect.call));
+            break;
+        case EFFECT_CANCEL:
+            calls_cancel(effect.cancel);
+            break;
+        case EFFECT_STORE:
+            store_submit(loop->store, effect.batch);
+            break;
+        case EFFECT_NOTE:
+            write_note(loop->worker->log, &effect.note);
+            break;
+        case EFFECT_SEEK:
+        case EFFECT_COMMIT:
+        case EFFECT_PUBLISH:
+            check(loop, intake_apply(loop->intake, &effect, &error), &error);
+            answered = true;
+            break;
+        }
+    }
+    calls_flush(loop->worker->calls);
+    return answered;
+}
+
+/* ---- The turn ---- */
+
+static int64_t report_time(const struct loop *loop)
+{
+    return loop->reported_at + (loop->worker->report_asked ? REPORT_GAP_MS : REPORT_MS);
+}
+
+static void post_status(struct loop *loop)
+{
+    struct worker *worker = loop->worker;
+    atomic_store_explicit(&worker->turned_at, loop->now, memory_order_relaxed);
+    atomic_store_explicit(&worker->leads, loop->intake != NULL && !loop->stopping && intake_leads(loop->intake),
+                          memory_order_relaxed);
+    if (!loop->epoch_offered && core_epoch(loop->core) != 0) {
+        loop->epoch_offered = true;
+        scout_offer_epoch(loop->scout, core_epoch(loop->core));
+    }
+    if (loop->now >= report_time(loop)) {
+        loop->reported_at = loop->now;
+        worker->report_asked = false;
+        board_post_report(worker, core_report(loop->core));
+        post_readiness(loop);
+    }
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    CONTAINER_OF(timer, struct loop, timer)->timer_at = NEVER;
+}
+
+static void on_again(uv_idle_t *again)
+{
+    uv_idle_stop(again);
+}
+
+static void plan_next_turn(struct loop *loop, bool more)
+{
+    int64_t time = min64(core_wake_time(loop->core), report_time(loop));
+    if (loop->intake != NULL && !loop->stopping)
+        time = min64(time, intake_wake_time(loop->intake));
+    if (more || time <= loop->now) {
+        uv_idle_start(&loop->again, on_again);
+    } else if (time < loop->timer_at) {
+        loop->timer_at = time;
+        uv_update_time(&loop->worker->uv);
+        uv_timer_start(&loop->timer, on_timer, (uint64_t)(time - loop->now), 0);
+    }
+}
+
+static void on_turn(uv_prepare_t *turn)
+{
+    struct loop *loop = CONTAINER_OF(turn, struct loop, turn);
+    struct penstock_error error;
+    read_clock(loop);
+    take_requests(loop);
+    take_news(loop);
+    if (loop->intake != NULL)
+        check(loop, intake_poll(loop->intake, loop->now, &error), &error);
+
+    /* Results make room for records, and records make work. */
+    bool more = advance(loop);
+    if (loop->intake != NULL && !loop->stopping && intake_feed(loop->intake, loop->now)) {
+        advance(loop);
+        more = true;
+    }
+    post_status(loop);
+    if (loop->stopping && core_stopped(loop->core))
+        uv_stop(&loop->worker->uv);
+    else
+        plan_next_turn(loop, more);
+}
+
+static enum penstock_status open_parts(struct loop *loop, struct penstock_error *error)
+{
+    struct worker *worker = loop->worker;
+    const struct config *config = worker_config(worker);
+    const struct scout_options scout = {config, worker->log, {board_wake, worker}, worker->id, worker->accept_changes};
+    enum penstock_status status =
+        calls_new(&worker->calls, &worker->uv, config, (struct calls_sink){on_result, on_results_end, loop}, error);
+    if (status == PENSTOCK_OK)
+        status = store_new(&loop->store, &worker->uv, config->policy.name, &config->redis,
+                           (struct store_events){on_stored, on_store_changed, loop}, worker->log, error);
+    if (status == PENSTOCK_OK)
+        status = scout_start(&loop->scout, &scout, error);
+    return status;
+}
+
+enum penstock_status worker_run(struct worker *worker, struct penstock_error *error)
+{
+    if (worker->uv_error != 0)
+        return error_set(error, PENSTOCK_EFAILED, "cannot make an event loop: %s", uv_strerror(worker->uv_error));
+    struct loop loop = {.worker = worker, .core = worker->core, .timer_at = NEVER, .error = error};
+    uv_prepare_init(&worker->uv, &loop.turn);
+    uv_timer_init(&worker->uv, &loop.timer);
+    uv_idle_init(&worker->uv, &loop.again);
+    loop.status = open_parts(&loop, error);
+    if (loop.status == PENSTOCK_OK) {
+        uv_prepare_start(&loop.turn, on_turn);
+        uv_run(&worker->uv, UV_RUN_DEFAULT);
+    }
+    worker->turned_at = 0;
+
+    calls_close(worker->calls);
+    store_free(loop.store);
+    intake_free(loop.intake);
+    scout_free(loop.scout);
+    uv_close((uv_handle_t *)&loop.turn, NULL);
+    uv_close((uv_handle_t *)&loop.timer, NULL);
+    uv_close((uv_handle_t *)&loop.again, NULL);
+    uv_run(&worker->uv, UV_RUN_DEFAULT);
+    return loop.status;
+}
