@@ -100,7 +100,7 @@ static enum penstock_status run_all(struct worker *worker, struct penstock_error
     if (status == PENSTOCK_OK)
         status = worker_run(worker, error);
     admin_stop(admin);
-    keeper_free(sources.keeper);
+    keeper_stop(sources.keeper);
     scheduler_stop(sources.scheduler);
     return status;
 }

@@ -312,8 +312,7 @@ static bool drain(struct fetcher *fetcher, int64_t now)
 static void make_room(struct fetcher *fetcher, int64_t now)
 {
     int64_t share = fetcher->held_bytes_max / 2 / max64(fetcher->holding_count, 1);
-    LIST_EACH(link, &fetcher->holding)
-    {
+    LIST_EACH (link, &fetcher->holding) {
         struct feed *feed = CONTAINER_OF(link, struct feed, in_holding);
         if (feed->backlog.bytes > share) {
             fetcher->held_bytes -= feed->backlog.bytes;

@@ -52,8 +52,7 @@ static void prepare(rd_kafka_conf_t *conf)
 void kafka_close_writer(struct kafka *kafka)
 {
     client_close(&kafka->writer);
-    LIST_EACH(link, &kafka->sent)
-    {
+    LIST_EACH (link, &kafka->sent) {
         free(CONTAINER_OF(link, struct sent, link));
     }
     list_init(&kafka->sent);
@@ -68,8 +67,7 @@ static bool await_some(struct kafka *kafka)
         return true;
     if (kafka->write_error.message[0] == '\0')
         wait_end(&wait, RD_KAFKA_RESP_ERR__TIMED_OUT, &kafka->write_error, "write");
-    LIST_EACH(link, &kafka->sent)
-    {
+    LIST_EACH (link, &kafka->sent) {
         settle(CONTAINER_OF(link, struct sent, link), -1);
     }
     kafka_close_writer(kafka);

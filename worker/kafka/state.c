@@ -49,8 +49,7 @@ void state_free(struct state *state)
 {
     if (state == NULL)
         return;
-    LIST_EACH(link, &state->items)
-    {
+    LIST_EACH (link, &state->items) {
         remove_item(state, CONTAINER_OF(link, struct item, by_age));
     }
     table_free(&state->table);

@@ -66,7 +66,7 @@ struct topic_need *topics_needed(const struct config *config, size_t *count)
         needs[*count] = own_need(config, (enum own_topic) * count);
     for (size_t i = 0; i < kafka->source_count; i++) {
         struct topic_need *need = user_need(needs, count, kafka->sources[i]);
-        need->worker |= ACCESS_READ;
+        need->worker |= ACCESS_READ | ACCESS_DESCRIBE_CONFIGS;
         need->commands |= ACCESS_READ | ACCESS_WRITE;
     }
     for (size_t i = 0; i < kafka->result_count; i++)
@@ -159,6 +159,12 @@ static void request_settings(rd_kafka_t *handle, const rd_kafka_AdminOptions_t *
     rd_kafka_ConfigResource_destroy(resource);
 }
 
+static const rd_kafka_ConfigResource_t *resource_of(rd_kafka_event_t *result)
+{
+    size_t count = 0;
+    return rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(result), &count)[0];
+}
+
 /* What the setting must be instead, or NULL if it can lose nothing. */
 static const char *safe_value(const struct topic_need *need, const char *name, const char *value)
 {
@@ -179,21 +185,50 @@ static const char *safe_value(const struct topic_need *need, const char *name, c
     return number >= WEEK_MS ? NULL : "604800000 or more";
 }
 
-static enum penstock_status judge_settings(const struct topic_need *need, const rd_kafka_ConfigResource_t *resource,
-                                           struct penstock_error *error)
+/* On success the caller destroys *out, which has one resource. */
+static enum penstock_status describe(struct kafka *kafka, const char *topic, rd_kafka_event_t **out,
+                                     struct penstock_error *error)
+{
+    struct wait wait;
+    enum penstock_status status = wait_begin(&wait, kafka, error);
+    if (status != PENSTOCK_OK)
+        return status;
+    rd_kafka_resp_err_t code;
+    do {
+        rd_kafka_event_t *result = wait_admin(&wait, request_settings, (void *)topic, &code);
+        if (result != NULL)
+            code = rd_kafka_ConfigResource_error(resource_of(result));
+        if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+            *out = result;
+        else
+            rd_kafka_event_destroy(result);
+    } while (wait_again(&wait, code));
+    return wait_end(&wait, code, error, "read the settings of topic %s", topic);
+}
+
+static const char *setting_of(rd_kafka_event_t *result, const char *name)
 {
     size_t count = 0;
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource_of(result), &count);
     for (size_t i = 0; i < count; i++) {
-        const char *name = rd_kafka_ConfigEntry_name(entries[i]);
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        const char *wanted = value != NULL ? safe_value(need, name, value) : NULL;
-        if (wanted != NULL)
-            return error_set(error, PENSTOCK_ECONFIG,
-                             "topic %s has %s=%s, so Kafka could delete what is still needed; set it to %s", need->name,
-                             name, value, wanted);
+        if (strcmp(rd_kafka_ConfigEntry_name(entries[i]), name) == 0)
+            return rd_kafka_ConfigEntry_value(entries[i]);
     }
-    return PENSTOCK_OK;
+    return NULL;
+}
+
+int64_t topics_retention_ms(struct kafka *kafka, const char *topic)
+{
+    int64_t retention_ms = -1;
+    rd_kafka_event_t *result = NULL;
+    if (kafka->config->embedded || describe(kafka, topic, &result, NULL) != PENSTOCK_OK)
+        return -1;
+    const char *cleanup = setting_of(result, "cleanup.policy");
+    if (cleanup == NULL || strstr(cleanup, "delete") == NULL ||
+        !bytes_to_int(bytes_of(setting_of(result, "retention.ms")), &retention_ms))
+        retention_ms = -1;
+    rd_kafka_event_destroy(result);
+    return retention_ms;
 }
 
 static enum penstock_status check_own(struct kafka *kafka, const struct topic_need *need, int32_t partitions,
@@ -204,24 +239,19 @@ static enum penstock_status check_own(struct kafka *kafka, const struct topic_ne
                          partitions, need->partitions);
     if (kafka->config->embedded)
         return PENSTOCK_OK;
-    struct wait wait;
-    enum penstock_status status = wait_begin(&wait, kafka, error);
-    if (status != PENSTOCK_OK)
-        return status;
-    rd_kafka_resp_err_t code;
-    do {
-        rd_kafka_event_t *result = wait_admin(&wait, request_settings, (void *)need->name, &code);
-        if (result == NULL)
-            continue;
-        size_t count = 0;
-        const rd_kafka_ConfigResource_t **resources =
-            rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(result), &count);
-        code = count == 1 ? rd_kafka_ConfigResource_error(resources[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
-        if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
-            status = judge_settings(need, resources[0], error);
-        rd_kafka_event_destroy(result);
-    } while (wait_again(&wait, code));
-    return status != PENSTOCK_OK ? status : wait_end(&wait, code, error, "read the settings of topic %s", need->name);
+    rd_kafka_event_t *result = NULL;
+    enum penstock_status status = describe(kafka, need->name, &result, error);
+    for (size_t i = 0; i < need->setting_count && status == PENSTOCK_OK; i++) {
+        const char *name = need->settings[i].name;
+        const char *value = setting_of(result, name);
+        const char *wanted = value != NULL ? safe_value(need, name, value) : NULL;
+        if (wanted != NULL)
+            status = error_set(error, PENSTOCK_ECONFIG,
+                               "topic %s has %s=%s, so Kafka could delete what is still needed; set it to %s",
+                               need->name, name, value, wanted);
+    }
+    rd_kafka_event_destroy(result);
+    return status;
 }
 
 static enum penstock_status report_missing(const struct topic_need *need, struct penstock_error *error)

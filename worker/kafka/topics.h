@@ -36,6 +36,8 @@ const char *job_topic_name(const struct config *config, size_t index);
 /* Creates penstock's own topics if they are missing and `topics.create` allows it, and checks the ones that exist.
  * PENSTOCK_ECONFIG if a setting could lose an open job. Fails too while a topic of the user's is missing. */
 enum penstock_status topics_ensure(struct kafka *kafka, const struct config *config, struct penstock_error *error);
+/* How long the topic keeps a record; -1 if for ever, or if Kafka does not say. */
+int64_t topics_retention_ms(struct kafka *kafka, const char *topic);
 /* For `check --connect`: changes nothing. Appends a line for the cluster and one for each topic to `findings`.
  * Fails if Kafka cannot be reached, a topic is missing that a worker would not create, or as topics_ensure() does. */
 enum penstock_status topics_check(struct kafka *kafka, const struct config *config, struct buf *findings,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "kafka/topics.h"
 #include "runtime/calls.h"
 
 #define HEALTHY_MS 15000
@@ -71,6 +72,7 @@ void worker_free(struct worker *worker)
     give_back(CONTAINER_OF(worker->reports.prev, struct posted, link));
     for (size_t i = 0; i < worker->config_count; i++)
         config_free(worker->configs[i]);
+    free(worker->retentions_ms);
     free((void *)worker->configs);
     pthread_cond_destroy(&worker->reported);
     pthread_mutex_destroy(&worker->lock);
@@ -166,6 +168,16 @@ bool worker_ready(struct worker *worker, struct penstock_error *why)
 bool worker_started(struct worker *worker)
 {
     return worker->started;
+}
+
+int64_t worker_retention_ms(struct worker *worker, const char *topic)
+{
+    const struct config *config = worker_config(worker);
+    for (size_t i = 0; worker->started && i < job_topic_count(config); i++) {
+        if (strcmp(job_topic_name(config, i), topic) == 0)
+            return worker->retentions_ms[i];
+    }
+    return -1;
 }
 
 bool worker_is_leader(struct worker *worker)

@@ -21,6 +21,7 @@ struct worker {
     uv_async_t alarm;
     atomic_bool stop_asked, reload_asked, report_asked;
     atomic_bool started, leads;
+    int64_t *retentions_ms;    /* Set before `started`. */
     _Atomic int64_t turned_at; /* 0 unless the loop is running. */
 
     pthread_mutex_t lock; /* For the rest. */

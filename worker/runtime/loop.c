@@ -94,7 +94,7 @@ static void on_store_changed(void *user)
     post_readiness(loop);
 }
 
-static void begin_intake(struct loop *loop, int32_t partitions)
+static void begin_intake(struct loop *loop, struct news *news)
 {
     struct worker *worker = loop->worker;
     const struct intake_options options = {
@@ -103,7 +103,7 @@ static void begin_intake(struct loop *loop, int32_t partitions)
         .scout = loop->scout,
         .log = worker->log,
         .waker = {board_wake, worker},
-        .partitions = partitions,
+        .partitions = news->partitions,
         .accept_changes = worker->accept_changes,
     };
     struct penstock_error error;
@@ -113,6 +113,8 @@ static void begin_intake(struct loop *loop, int32_t partitions)
         intake_free(loop->intake);
         loop->intake = NULL;
     }
+    worker->retentions_ms = news->retentions_ms;
+    news->retentions_ms = NULL;
     worker->started = status == PENSTOCK_OK;
 }
 
@@ -144,7 +146,7 @@ static void take_news(struct loop *loop)
     if (news.config != NULL)
         adopt_config(loop, &news.config);
     if (news.partitions > 0 && !loop->stopping)
-        begin_intake(loop, news.partitions);
+        begin_intake(loop, &news);
     if (news.lookup.ticket != 0 && !loop->stopping)
         check(loop, intake_located(loop->intake, &news.lookup, &news.error), &news.error);
     news_free(&news);

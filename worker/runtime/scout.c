@@ -49,6 +49,7 @@ void news_free(struct news *news)
 {
     free_pauses(news->pauses, news->pause_count);
     places_free(news->lookup.places, news->lookup.count);
+    free(news->retentions_ms);
     config_free(news->config);
 }
 
@@ -111,7 +112,12 @@ static enum penstock_status start_up(struct scout *scout, struct penstock_error 
         return status;
     scout->started = true;
     tell_state(scout);
-    begin_news(scout)->partitions = partitions;
+    int64_t *retentions_ms = xcalloc(job_topic_count(manifest->config), sizeof *retentions_ms);
+    for (size_t i = 0; i < job_topic_count(manifest->config); i++)
+        retentions_ms[i] = topics_retention_ms(manifest->kafka, job_topic_name(manifest->config, i));
+    struct news *news = begin_news(scout);
+    news->partitions = partitions;
+    news->retentions_ms = retentions_ms;
     end_news(scout);
     return PENSTOCK_OK;
 }

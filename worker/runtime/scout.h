@@ -23,8 +23,9 @@ struct lookup {
 struct news {
     enum penstock_status status; /* A refusal, after which the scout does nothing more. */
     struct penstock_error error;
-    int32_t partitions; /* Not 0: start-up is over, and the topics that hold jobs have this many. */
-    bool has_state;     /* The next three. They come no later than the first lookup. */
+    int32_t partitions;     /* Not 0: start-up is over, and the topics that hold jobs have this many. */
+    int64_t *retentions_ms; /* With that, one for each job_topic_name(). */
+    bool has_state;         /* The next three. They come no later than the first lookup. */
     struct pause *pauses;
     size_t pause_count;
     uint64_t trusted_epoch;

@@ -33,6 +33,8 @@ bool worker_healthy(struct worker *worker);
 bool worker_ready(struct worker *worker, struct penstock_error *why);
 /* Start-up is over: penstock's own topics exist, and the configuration was accepted. */
 bool worker_started(struct worker *worker);
+/* Of a topic that holds jobs, as it was at start-up; -1 if it is unlimited or not known. */
+int64_t worker_retention_ms(struct worker *worker, const char *topic);
 /* It is assigned the state topic. That can be out of date, so two workers may both believe it for a while. */
 bool worker_is_leader(struct worker *worker);
 
