@@ -1,6 +1,6 @@
 /* store.h: Redis, for the worker's loop (struct store) and for commands that may block (struct store_client).
  *
- * No text that comes from here holds a password. The process must ignore SIGPIPE, as any user of libuv must. */
+ * No text that comes from here holds a password. */
 #ifndef PENSTOCK_STORE_H
 #define PENSTOCK_STORE_H
 
@@ -45,6 +45,7 @@ struct store_url {
 /* Each returns NULL, or the cause, such as "the port is not a number from 1 to 65535". */
 const char *store_url_parse(const char *text, struct store_url *out);
 const char *store_address_parse(struct bytes text, int default_port, struct store_address *out);
+const char *store_sentinel_parse(const char *text, struct store_address *out);
 /* The URL, the addresses, and what cannot go together. It opens no file. */
 const char *store_options_check(const struct store_options *options);
 
@@ -122,7 +123,7 @@ enum penstock_status store_client_put_status(struct store_client *client, uint64
 /* Every live worker's. *out is valid until the client's next call. */
 enum penstock_status store_client_statuses(struct store_client *client, const struct store_status **out, size_t *count,
                                            struct penstock_error *error);
-/* Given each one's name, kind, limit, per_second and window_ms, fills in `left`. It changes nothing. */
+/* Given each one's name, kind, limit, per_second and window_ms, fills in `left`, below 0 for a debt. */
 enum penstock_status store_client_meters(struct store_client *client, struct batch_meter *meters, size_t count,
                                          struct penstock_error *error);
 

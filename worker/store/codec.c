@@ -1,0 +1,330 @@
+#include "store/codec.h"
+
+#include <endian.h>
+#include <math.h>
+#include <stdlib.h>
+
+#define EPOCH_DIGITS 16
+
+/* As records.lua numbers them. */
+enum note { NOTE_DIFFERS, NOTE_OWNER_ALIVE, NOTE_REFUSED, NOTE_WAIT };
+_Static_assert(OP_SWAP == 1 && RECORD_RUNNING == 1, "records.lua has these too");
+_Static_assert(METER_PERMITS == 0 && METER_BUCKET == 1 && METER_DAY == 2 && METER_MONTH == 3 && METER_BUDGET == 4 &&
+                   METER_WAITER_MS == 500 && METER_TURN_MS == 200,
+               "meters.lua has these too");
+_Static_assert(2 * BATCH_METERS_MAX < 7900 && 2 * BATCH_OPS_MAX < 7900, "Lua's unpack() stops at 8,000 values");
+
+/* ---- Numbers as Lua's struct library reads them ---- */
+
+static void pack_int(struct buf *out, uint64_t value, size_t size)
+{
+    value = htole64(value);
+    buf_add(out, &value, size);
+}
+
+static void pack_double(struct buf *out, double value)
+{
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    pack_int(out, bits, sizeof bits);
+}
+
+static double unpack_double(const char *packed)
+{
+    uint64_t bits = 0;
+    double value = 0;
+    memcpy(&bits, packed, sizeof bits);
+    bits = le64toh(bits);
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static void pack_epoch(struct buf *out, uint64_t epoch)
+{
+    epoch = htobe64(epoch);
+    buf_add_hex(out, (struct bytes){(const char *)&epoch, sizeof epoch});
+}
+
+/* ---- The question ---- */
+
+static struct bytes key_of(const struct batch_op *op)
+{
+    return (struct bytes){(const char *)op->key, sizeof op->key};
+}
+
+static void add_put(const struct session *session, const struct batch_op *op, bool by_script, struct buf *out)
+{
+    size_t argument_count = op->keep_ms > 0 ? 4 : 2;
+    if (by_script) {
+        session_add_script(session, out, SCRIPT_PUT, 1, argument_count);
+    } else {
+        resp_add_command(out, 2 + argument_count);
+        resp_add_text(out, "SET");
+    }
+    session_add_key(session, out, key_of(op));
+    resp_add_bytes(out, op->value);
+    if (op->keep_ms > 0) {
+        resp_add_text(out, "PX");
+        resp_add_int(out, op->keep_ms);
+    }
+    resp_add_text(out, "GET");
+}
+
+/* Whether all but the puts are claims that expect no record, with no key twice. Keys are digests, so a part of one
+ * serves as its hash, and two that share that part only cost the batch its short cut. */
+static bool all_new(const struct batch *batch)
+{
+    uint64_t seen[2 * BATCH_OPS_MAX];
+    size_t size = (size_t)min64((int64_t)batch->op_count * 2, COUNT_OF(seen));
+    memset(seen, 0, size * sizeof seen[0]);
+    for (size_t i = 0; i < batch->op_count; i++) {
+        const struct batch_op *op = &batch->ops[i];
+        if (op->kind == OP_PUT)
+            continue;
+        if (op->kind != OP_CLAIM || op->expected.size > 0)
+            return false;
+        uint64_t part = 0;
+        memcpy(&part, op->key, sizeof part);
+        size_t slot = (uint32_t)part % (uint32_t)size;
+        for (part |= 1ULL << 63; seen[slot] != 0; slot = slot + 1 < size ? slot + 1 : 0) {
+            if (seen[slot] == part)
+                return false;
+        }
+        seen[slot] = part;
+    }
+    return true;
+}
+
+static void pack_header(const struct session *session, const struct batch *batch, uint64_t spare_epoch, struct buf *out)
+{
+    pack_int(out, batch->worker, 8);
+    pack_double(out, (double)batch->lease_ms);
+    pack_int(out, batch->meter_count, 2);
+    pack_int(out, all_new(batch), 1);
+    pack_epoch(out, batch->epoch);
+    pack_epoch(out, spare_epoch);
+    pack_int(out, strlen(session->run_id), 1);
+    buf_add_text(out, session->run_id);
+}
+
+static void pack_meters(const struct batch *batch, struct buf *out)
+{
+    double wants[BATCH_METERS_MAX]; /* What all the claims would take; -1 if none needs the meter. */
+    for (size_t i = 0; i < batch->meter_count; i++)
+        wants[i] = -1;
+    for (size_t i = 0; i < batch->op_count; i++) {
+        if (batch->ops[i].kind != OP_CLAIM)
+            continue;
+        assert(batch->ops[i].needs < batch->needs_count);
+        const struct batch_needs *needs = &batch->needs[batch->ops[i].needs];
+        for (size_t n = 0; n < needs->count; n++) {
+            assert(needs->of[n].meter < batch->meter_count);
+            double *want = &wants[needs->of[n].meter];
+            *want = (*want > 0 ? *want : 0) + needs->of[n].amount;
+        }
+    }
+    for (size_t i = 0; i < batch->meter_count; i++) {
+        const struct batch_meter *meter = &batch->meters[i];
+        pack_int(out, meter->kind, 1);
+        pack_double(out, meter->limit);
+        pack_double(out, meter->kind == METER_PERMITS ? meter->held : meter->adjust);
+        pack_double(out, wants[i]);
+        if (meter->kind != METER_PERMITS) {
+            pack_double(out, meter->per_second);
+            pack_double(out, (double)meter->window_ms);
+            pack_double(out, meter->gain);
+        }
+    }
+}
+
+/* Notes where each starts, counting from 1 as Lua does. */
+static void pack_needs(const struct batch *batch, size_t *places, struct buf *out)
+{
+    for (size_t i = 0; i < batch->needs_count; i++) {
+        places[i] = out->size + 1;
+        pack_int(out, batch->needs[i].count, 1);
+        for (size_t n = 0; n < batch->needs[i].count; n++) {
+            pack_int(out, batch->needs[i].of[n].meter + 1, 2);
+            pack_double(out, batch->needs[i].of[n].amount);
+        }
+    }
+}
+
+static void pack_ops(const struct batch *batch, const size_t *places, struct buf *out)
+{
+    for (size_t i = 0; i < batch->op_count; i++) {
+        const struct batch_op *op = &batch->ops[i];
+        if (op->kind == OP_PUT)
+            continue;
+        pack_int(out, op->kind, 1);
+        pack_double(out, op->kind == OP_SWAP ? (double)op->keep_ms : (double)places[op->needs]);
+        pack_int(out, op->expected.size, 4);
+        if (op->expected.size > 0)
+            buf_add_bytes(out, op->expected);
+    }
+}
+
+static void add_packed(struct buf *out, struct buf *packed)
+{
+    resp_add_bytes(out, buf_bytes(packed));
+    buf_clear(packed);
+}
+
+/* live.lua lists the keys and arguments. */
+static void add_script(const struct session *session, enum script script, const struct batch *batch, size_t op_count,
+                       uint64_t spare_epoch, struct buf *out)
+{
+    assert(op_count <= BATCH_OPS_MAX && batch->meter_count <= BATCH_METERS_MAX);
+    session_add_script(session, out, script, 2 + op_count, 4 + batch->meter_count + op_count);
+    session_add_key(session, out, bytes_of("live"));
+    session_add_key(session, out, bytes_of("epoch"));
+    for (size_t i = 0; i < batch->op_count; i++) {
+        if (batch->ops[i].kind != OP_PUT)
+            session_add_key(session, out, key_of(&batch->ops[i]));
+    }
+
+    struct buf packed = {0};
+    size_t *places = xmalloc((batch->needs_count + 1) * sizeof *places);
+    pack_header(session, batch, spare_epoch, &packed);
+    add_packed(out, &packed);
+    pack_meters(batch, &packed);
+    add_packed(out, &packed);
+    pack_needs(batch, places, &packed);
+    add_packed(out, &packed);
+    pack_ops(batch, places, &packed);
+    add_packed(out, &packed);
+    free(places);
+    buf_free(&packed);
+
+    /* A field starts with the meter's kind, so that no kind ever reads what another stored. */
+    for (size_t i = 0; i < batch->meter_count; i++)
+        resp_add_joined(out, (struct bytes){&"pbdmr"[batch->meters[i].kind], 1}, batch->meters[i].name);
+    for (size_t i = 0; i < batch->op_count; i++) {
+        if (batch->ops[i].kind != OP_PUT)
+            resp_add_bytes(out, batch->ops[i].value);
+    }
+}
+
+size_t codec_add_batch(const struct session *session, const struct batch *batch, struct codec_choices choices,
+                       struct buf *out)
+{
+    size_t put_count = 0;
+    for (size_t i = 0; i < batch->op_count; i++) {
+        if (batch->ops[i].kind == OP_PUT) {
+            add_put(session, &batch->ops[i], choices.puts_by_script, out);
+            put_count++;
+        }
+    }
+    add_script(session, SCRIPT_BATCH, batch, batch->op_count - put_count, choices.spare_epoch, out);
+    return put_count + 1;
+}
+
+void codec_add_peek(const struct session *session, const struct batch *batch, struct buf *out)
+{
+    assert(batch->op_count == 0);
+    add_script(session, SCRIPT_PEEK, batch, 0, 0, out);
+}
+
+bool codec_has_claims(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->op_count; i++) {
+        if (batch->ops[i].kind == OP_CLAIM)
+            return true;
+    }
+    return false;
+}
+
+/* ---- The answer ---- */
+
+bool codec_take_epoch(struct bytes stored, struct store_clock *out, struct bytes *run_id)
+{
+    if (stored.size <= EPOCH_DIGITS + 1 || stored.data[EPOCH_DIGITS] != ' ')
+        return false;
+    const char *time = stored.data + EPOCH_DIGITS + 1, *end = stored.data + stored.size;
+    const char *space = memchr(time, ' ', (size_t)(end - time));
+    if (space == NULL || !bytes_to_int((struct bytes){time, (size_t)(space - time)}, &out->epoch_time))
+        return false;
+    *run_id = (struct bytes){space + 1, (size_t)(end - space - 1)};
+    out->epoch = strtoull(stored.data, NULL, 16);
+    return out->epoch != 0;
+}
+
+bool codec_take_levels(struct batch *batch, struct bytes levels, double least)
+{
+    if (levels.size != batch->meter_count * sizeof(double))
+        return false;
+    for (size_t i = 0; i < batch->meter_count; i++) {
+        batch->meters[i].left = fmax(least, unpack_double(levels.data + i * sizeof(double)));
+        batch->meters[i].wait_ms = 0;
+    }
+    return true;
+}
+
+/* A note's index counts only the operations that the script was given. */
+static bool take_notes(struct batch *batch, const struct resp_value *note, const struct resp_value *end)
+{
+    size_t at = 0;
+    for (int64_t counted = 0; end - note >= 3; note += 3) {
+        int64_t what = note[0].integer, index = note[1].integer, number = note[2].integer;
+        if (what == NOTE_WAIT && (uint64_t)index < batch->meter_count) {
+            batch->meters[index].wait_ms = clamp64(number, 0, NEVER);
+            continue;
+        }
+        for (; at < batch->op_count && (batch->ops[at].kind == OP_PUT || counted < index); at++)
+            counted += batch->ops[at].kind != OP_PUT;
+        if (at == batch->op_count || counted != index)
+            return false;
+        struct batch_op *op = &batch->ops[at];
+        if (what == NOTE_REFUSED && op->kind == OP_CLAIM && (uint64_t)number < batch->meter_count) {
+            op->result = OP_REFUSED;
+            op->refused_by = (uint32_t)number;
+        } else if ((what == NOTE_DIFFERS || what == NOTE_OWNER_ALIVE) && note[2].type == RESP_TEXT) {
+            op->result = OP_DIFFERS;
+            op->found = note[2].text;
+            op->owner_alive = what == NOTE_OWNER_ALIVE;
+        } else {
+            return false;
+        }
+    }
+    return note == end;
+}
+
+bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full)
+{
+    if (values.count == 0)
+        return false;
+    const struct resp_value *value = values.at, *end = values.at + values.count;
+    bool put_refused = false;
+    for (size_t i = 0; i < batch->op_count; i++) {
+        struct batch_op *op = &batch->ops[i];
+        op->result = OP_OK;
+        op->found = (struct bytes){0};
+        op->owner_alive = false;
+        if (op->kind != OP_PUT)
+            continue;
+        if (value == end || value->depth != 0)
+            return false;
+        put_refused |= value->type == RESP_ERROR;
+        op->found = value++->text;
+    }
+
+    struct store_clock clock;
+    struct bytes run_id;
+    if (end - value < 3 || value[0].type != RESP_INTEGER || !codec_take_epoch(value[1].text, &clock, &run_id))
+        return false;
+    *full = put_refused || value[2].integer != 0;
+    if (put_refused) { /* Out of memory. The core asks again, and the puts then go by script. */
+        batch->status = BATCH_LOST;
+        return true;
+    }
+    if (clock.epoch != batch->epoch)
+        batch->status = BATCH_EPOCH;
+    else if (end - value < 4 || !codec_take_levels(batch, value[3].text, 0) || !take_notes(batch, value + 4, end))
+        return false;
+    else
+        batch->status = *full && codec_has_claims(batch) ? BATCH_FULL : BATCH_OK;
+    batch->time = clamp64(value[0].integer, 0, NEVER);
+    batch->epoch = clock.epoch;
+    batch->epoch_time = clock.epoch_time;
+    return true;
+}

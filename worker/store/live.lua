@@ -1,0 +1,55 @@
+-- live.lua: the arguments of a batch, and the hash that holds every lease and meter.
+--
+-- One hash, because a key for each meter costs a command for each, to set its expiry. Each value starts with the time
+-- at which it lapses. Lapsed fields are swept as new ones come, and the hash itself expires with its last field.
+--
+-- KEYS: the hash, the epoch, then one for each swap or claim.
+-- ARGV: the header, the meters, the needs and the operations, each packed by codec.c; each meter's field; each value.
+local KEYS, ARGV, unpack, call, pack, read = KEYS, ARGV, unpack, redis.call, struct.pack, struct.unpack
+local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
+local LIVE, EPOCH, KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS = KEYS[1], KEYS[2], 2, 4
+
+local worker, lease_ms, meter_count, all_new, epoch, spare_epoch, run_id = read('<c8dHBc16c16Bc0', ARGV[1])
+local time = call('TIME')
+local now = time[1] * 1000 + floor(time[2] / 1000)
+
+local sets, set_count, deletes, last_expiry = {}, 0, {}, 0
+local sweep_count = 0 -- How many fields live_save() looks at.
+
+local function is_live(value)
+    return value and read('<d', value) > now
+end
+
+local function live_set(field, old, expires, value)
+    if expires > now then
+        sets[set_count + 1], sets[set_count + 2], set_count = field, value, set_count + 2
+        if expires > last_expiry then last_expiry = expires end
+    elseif old then
+        deletes[#deletes + 1] = field
+    end
+end
+
+local function live_save()
+    if #deletes > 0 then call('HDEL', LIVE, unpack(deletes)) end
+    if set_count > 0 then
+        call('HSET', LIVE, unpack(sets))
+        if call('PEXPIRETIME', LIVE) < last_expiry then call('PEXPIREAT', LIVE, last_expiry) end
+    end
+    if sweep_count > 0 then
+        local sample, lapsed = call('HRANDFIELD', LIVE, sweep_count, 'WITHVALUES'), {}
+        for i = 1, #sample, 2 do
+            if not is_live(sample[i + 1]) then lapsed[#lapsed + 1] = sample[i] end
+        end
+        if #lapsed > 0 then call('HDEL', LIVE, unpack(lapsed)) end
+    end
+end
+
+-- Padded past 64 bytes, which makes Redis keep the hash as a table and not as a list that it must search.
+local function lease_renew()
+    if lease_ms > 0 then live_set('l' .. worker, nil, now + lease_ms, pack('<d', now + lease_ms) .. string.rep(' ', 57)) end
+end
+
+local function lease_is_live(owner)
+    return is_live(call('HMGET', LIVE, 'l' .. owner)[1])
+end
+
