@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import random
+import time
 
 import jsonschema
 import pytest
@@ -90,7 +91,7 @@ def test_each_class_of_error(fleet, provider):
     assert "context length of 1000" in found["long"]["error"]
     assert len(provider.requests) == 2 * sum(case[2] for case in cases.values())
     assert "4242" not in worker.log + json.dumps(found)
-    wait_until(lambda: fleet.metric("model_tokens_total", model="first", route_version="7") == provider.tokens())
+    wait_until(lambda: fleet.metric("tokens_total", model="first", version="7") == provider.tokens())
 
 
 def test_a_contract_agrees_with_a_json_schema_validator_and_a_breach_is_not_retried(fleet, provider):
@@ -124,15 +125,31 @@ def test_a_contract_agrees_with_a_json_schema_validator_and_a_breach_is_not_retr
 
 
 def test_three_workers_use_a_token_quota_and_never_pass_it(fleet, gateway):
-    """The quota takes a day to fill again, so what is used of it does not depend on the machine's speed."""
-    provider = gateway.script = Provider(quota=20_000, period=86_400)
-    model_job(fleet, [model(fleet, limits={"tokens": "20000/d"})], partitions=3)
+    """Both buckets hold a tenth of a day's tokens, and fill so slowly that what is used does not depend on the machine's speed."""
+    provider = gateway.script = Provider(quota=20_000, period=8_640)
+    model_job(fleet, [model(fleet, limits={"tokens": "200000/d"})], partitions=3)
     fleet.start_many(3)
     send_prompts(fleet, {name: "word " * random.Random(name).randrange(10, 100) for name in ids(400)})
     wait_until(lambda: provider.tokens() >= 0.85 * provider.quota)
     wait_held(fleet)
     assert provider.refused == 0
     assert {result["attempts"] for result in results(fleet, 1).values()} == {1}
+
+
+@pytest.mark.slow
+def test_three_workers_at_a_steady_token_rate(fleet, gateway, capsys):
+    """Prints the share of the rate that was used. Only the absence of 429s is a promise."""
+    provider = gateway.script = Provider(quota=30_000, period=10)
+    model_job(fleet, [model(fleet, limits={"tokens": "30000/10s"})], partitions=3)
+    fleet.start_many(3)
+    send_prompts(fleet, {name: "word " * random.Random(name).randrange(10, 100) for name in ids(3000)})
+    wait_until(lambda: provider.tokens() > provider.quota / 3)
+    before, began = provider.tokens(), time.monotonic()
+    wait_until(lambda: provider.tokens() > before + 3 * provider.quota)
+    share = (provider.tokens() - before) / (time.monotonic() - began) / (provider.quota / provider.period)
+    with capsys.disabled():
+        print(f"\nused {share:.0%} of the token rate")
+    assert provider.refused == 0
 
 
 @pytest.mark.parametrize("api", ["openai", "anthropic"])
@@ -208,7 +225,7 @@ def test_a_fallback_serves_only_with_a_pass_for_this_very_prompt(fleet, provider
     worker = fleet.start()
     served = {("outcome", "done"), ("route", "ask"), ("route_version", "7"), ("model", "second")}
     assert all(results(fleet, 1)["before"][name] == value for name, value in served)
-    wait_until(lambda: fleet.metric("model_calls_total", model="second", route_version="7") == 1)
+    wait_until(lambda: fleet.metric("model_calls_total", model="second", version="7") == 1)
     worker.stop()
 
     llm["prompt"] = "Figure out {{body}}"
