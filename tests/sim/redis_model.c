@@ -313,7 +313,8 @@ static void run_atomic_part(struct redis_model *model, struct batch *batch, int6
 {
     if (batch->lease_ms > 0) {
         struct bytes worker = {(const char *)&batch->worker, sizeof batch->worker};
-        entry_set(model, 'l', worker, worker, now + batch->lease_ms);
+        struct bytes sequence = {(const char *)&batch->sequence, sizeof batch->sequence};
+        entry_set(model, 'l', worker, sequence, now + batch->lease_ms);
     }
     struct meter *meters = xcalloc(batch->meter_count + 1, sizeof *meters);
     for (size_t i = 0; i < batch->meter_count; i++) {
@@ -341,6 +342,15 @@ static void run_atomic_part(struct redis_model *model, struct batch *batch, int6
     free(meters);
 }
 
+static bool is_overtaken(const struct redis_model *model, const struct batch *batch, int64_t now)
+{
+    struct bytes lease = entry_get(model, 'l', (struct bytes){(const char *)&batch->worker, sizeof batch->worker}, now);
+    uint64_t sequence = 0;
+    if (lease.size > 0)
+        memcpy(&sequence, lease.data, sizeof sequence);
+    return sequence > batch->sequence;
+}
+
 void redis_model_run(struct redis_model *model, struct batch *batch, int64_t now, struct buf *answers)
 {
     size_t *places = xcalloc(batch->op_count + 1, sizeof *places);
@@ -359,7 +369,7 @@ void redis_model_run(struct redis_model *model, struct batch *batch, int64_t now
         model->epoch = random_next(&model->random) | 1;
         model->epoch_time = now;
     }
-    batch->status = batch->epoch == model->epoch ? BATCH_OK : BATCH_EPOCH;
+    batch->status = batch->epoch == model->epoch && !is_overtaken(model, batch, now) ? BATCH_OK : BATCH_EPOCH;
     batch->epoch = model->epoch;
     batch->epoch_time = model->epoch_time;
     batch->time = now;
