@@ -104,13 +104,10 @@ static enum penstock_status agree_start(const struct manifest *manifest, const c
 static enum penstock_status settle_place(const struct manifest *manifest, struct place *place, int64_t recorded,
                                          struct penstock_error *error)
 {
-    bool beyond = place->offset > place->end;
-    if (place->offset >= 0 && !beyond)
+    if (place->offset >= 0)
         return PENSTOCK_OK;
-    bool gone = beyond || place->marked;
-    place->offset = recorded < 0 || recorded > place->end || beyond ? place->start : recorded;
-    bytes_free(&place->metadata);
-    if (!gone)
+    place->offset = recorded < 0 || recorded > place->end ? place->start : recorded;
+    if (!place->marked)
         return PENSTOCK_OK;
     place->offset = max64(place->offset, place->start);
     if (place->offset == place->end)
@@ -118,9 +115,9 @@ static enum penstock_status settle_place(const struct manifest *manifest, struct
 
     struct penstock_error what;
     error_set(&what, PENSTOCK_ECONFIG,
-              "the offsets of group %s %s for topic %s, partition %d: its jobs from offset %" PRId64 " to %" PRId64
-              " would be read from the start, and those that Redis no longer remembers could run again",
-              manifest->config->policy.name, beyond ? "lie past the end of the log" : "are gone", place->topic,
+              "the offsets of group %s are gone for topic %s, partition %d: its jobs from offset %" PRId64 " to %" PRId64
+              " would be read again, and those that Redis no longer remembers could run again",
+              manifest->config->policy.name, place->topic,
               place->partition, place->offset, place->end - 1);
     if (!manifest->accept_changes)
         return error_set(error, PENSTOCK_ECONFIG, "%s. Set the group's offsets, or go on with `run --accept-changes`",
