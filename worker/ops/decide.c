@@ -15,7 +15,7 @@ struct deciding {
     struct ledger ledger;
     struct docket docket;
     struct vetting vetting;
-    struct places plan;
+    struct positions plan;
     json_t *result;
     int64_t visited;
     double next_ms; /* When --rate lets the next entry go. */
@@ -89,7 +89,7 @@ static bool plan_entry(const struct entry *entry, void *user)
     if (!admit(deciding, entry, clock_wall_ms()))
         return true;
     tally(entry, true, deciding);
-    places_add(&deciding->plan, entry->place);
+    positions_add(&deciding->plan, entry->place);
     return (int64_t)deciding->plan.count != deciding->request->filter.limit;
 }
 

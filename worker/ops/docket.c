@@ -8,7 +8,7 @@
 #define BATCH_BYTES (8 << 20)
 
 struct docket_item {
-    struct place place;
+    struct position place;
     uint64_t name;
     struct message record; /* The entry's, or its staged copy. Its headers and all its bytes are one allocation. */
     json_t *decision;
@@ -175,9 +175,9 @@ struct finishing {
     struct penstock_error *error;
 };
 
-static struct place place_of(const json_t *decision)
+static struct position place_of(const json_t *decision)
 {
-    return (struct place){
+    return (struct position){
         .queue = field_is(decision, "queue", "dead") ? TOPIC_DEAD : TOPIC_REVIEW,
         .partition = (int32_t)clamp64(field_int(decision, "partition"), 0, INT32_MAX),
         .offset = max64(0, field_int(decision, json_object_get(decision, "staged") != NULL ? "staged" : "offset")),
@@ -200,7 +200,7 @@ static bool finish_one(const struct entry *entry, void *user)
 enum penstock_status docket_finish(struct ops *ops, struct ledger *ledger, int64_t before, int64_t *finished,
                                    struct penstock_error *error)
 {
-    struct places places = {0};
+    struct positions places = {0};
     uint64_t *names = xcalloc(ledger->unapplied_by_name.count, sizeof *names);
     LIST_EACH (link, &ledger->unapplied) {
         const struct unapplied *unapplied = CONTAINER_OF(link, struct unapplied, link);
@@ -208,7 +208,7 @@ enum penstock_status docket_finish(struct ops *ops, struct ledger *ledger, int64
         /* What a later release decided is left for it. */
         if (field_int(decision, "format") == AUDIT_FORMAT && effect_verdict(decision) != VERDICT_NONE) {
             names[places.count] = unapplied->by_name.hash;
-            places_add(&places, place_of(decision));
+            positions_add(&places, place_of(decision));
         }
         json_decref(decision);
     }

@@ -1,6 +1,5 @@
 #include "ops/effect.h"
 
-#include "base/digest.h"
 #include "base/text.h"
 
 enum verdict effect_verdict(const json_t *decision)
@@ -22,12 +21,13 @@ enum verdict effect_verdict(const json_t *decision)
     return VERDICT_NONE;
 }
 
-static enum penstock_status send_job(struct ops *ops, enum own_topic topic, const struct envelope *envelope,
-                                     const struct message *job, struct penstock_error *error)
+static enum penstock_status send_job(struct ops *ops, const struct envelope *envelope, const struct message *job,
+                                     struct penstock_error *error)
 {
     struct envelope_space space = {0};
     struct message message = envelope_write(envelope, job, &space);
-    enum penstock_status status = kafka_send(ops->kafka, ops->config->policy.topics[topic], -1, &message, NULL, error);
+    enum penstock_status status =
+        kafka_send(ops->kafka, ops->config->policy.topics[TOPIC_READY], -1, &message, NULL, error);
     envelope_space_free(&space);
     return status;
 }
@@ -61,22 +61,11 @@ static enum penstock_status send_new_operation(struct ops *ops, const json_t *de
     int64_t not_before = 0;
     if (text_to_time(message_header(&entry->job, "penstock-not-before"), &not_before) && not_before > envelope.due)
         envelope.due = envelope.wake = not_before;
-    enum penstock_status status = send_job(ops, TOPIC_READY, &envelope, &entry->job, error);
+    enum penstock_status status = send_job(ops, &envelope, &entry->job, error);
     bytes_free(&envelope.type);
     bytes_free(&envelope.tenant);
     bytes_free(&envelope.id);
     return status;
-}
-
-/* A verdict would act on the record of the operation that a conflict clashed with, so it is moved by hand. */
-static enum penstock_status send_stray(struct ops *ops, enum verdict verdict, const struct entry *entry,
-                                       struct penstock_error *error)
-{
-    struct envelope envelope = entry->envelope;
-    envelope.entry = digest_fast(bytes_of(entry_name(envelope.entry).text), 0);
-    envelope.reason = REASON_REVIEW_TIMEOUT;
-    envelope.expires = 0;
-    return send_job(ops, verdict == VERDICT_EXTENDED ? TOPIC_REVIEW : TOPIC_DEAD, &envelope, &entry->job, error);
 }
 
 static void describe_approval(struct buf *out, const json_t *decision)
@@ -94,16 +83,12 @@ static enum penstock_status send_verdict(struct ops *ops, const json_t *decision
 {
     struct envelope envelope = entry->envelope;
     struct buf record = {0}, approval = {0};
-    int64_t at = field_time(decision, "at");
-    envelope_reopen(&envelope, effect_verdict(decision), at, &record);
-    envelope.due = at;
-    if (entry_is_staged(entry)) {
-        envelope.output = entry->envelope.output;
-    } else if (field_is(decision, "action", "approved")) {
+    envelope_reopen(&envelope, effect_verdict(decision), field_time(decision, "at"), &record);
+    if (field_is(decision, "action", "approved")) {
         describe_approval(&approval, decision);
         envelope.output = buf_bytes(&approval);
     }
-    enum penstock_status status = send_job(ops, TOPIC_READY, &envelope, &entry->job, error);
+    enum penstock_status status = send_job(ops, &envelope, &entry->job, error);
     buf_free(&record);
     buf_free(&approval);
     return status;
@@ -118,7 +103,5 @@ enum penstock_status effect_send(struct ops *ops, const json_t *decision, const 
         if (status != PENSTOCK_OK || !timeout)
             return status;
     }
-    if (entry_is_stray(entry))
-        return send_stray(ops, effect_verdict(decision), entry, error);
     return send_verdict(ops, decision, entry, error);
 }

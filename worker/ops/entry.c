@@ -38,7 +38,7 @@ enum penstock_status entry_name_read(const char *text, uint64_t *name, struct pe
                      BYTES_ARG(text_cut(bytes_of(text), 100)));
 }
 
-void entry_read(struct entry *entry, struct place place, const struct message *message, struct envelope_space *space)
+void entry_read(struct entry *entry, struct position place, const struct message *message, struct envelope_space *space)
 {
     entry->place = place;
     entry->time = max64(message->timestamp, 0);
@@ -73,7 +73,7 @@ bool entry_is_stray(const struct entry *entry)
 
 struct reading {
     enum own_topic queue;
-    const struct place *next, *end; /* For a fetch: those still wanted from this partition. */
+    const struct position *next, *end; /* For a fetch: those still wanted from this partition. */
     struct envelope_space space;
     entry_visit_fn *visit;
     void *user;
@@ -90,7 +90,7 @@ static bool on_record(void *user, int32_t partition, const struct message *messa
             return true;
     }
     struct entry entry;
-    entry_read(&entry, (struct place){reading->queue, partition, message->offset}, message, &reading->space);
+    entry_read(&entry, (struct position){reading->queue, partition, message->offset}, message, &reading->space);
     if (reading->next != NULL || !entry_is_staged(&entry))
         reading->stopped = !reading->visit(&entry, reading->user);
     return !reading->stopped;
@@ -108,7 +108,7 @@ enum penstock_status entries_scan(struct ops *ops, enum own_topic queue, struct 
     return status;
 }
 
-void places_add(struct places *places, struct place place)
+void positions_add(struct positions *places, struct position place)
 {
     places->items = xgrow(places->items, places->count, &places->capacity, sizeof *places->items);
     places->items[places->count++] = place;
@@ -116,7 +116,7 @@ void places_add(struct places *places, struct place place)
 
 static int by_place(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct position *a = left, *b = right;
     if (a->queue != b->queue)
         return a->queue < b->queue ? -1 : 1;
     if (a->partition != b->partition)
@@ -124,7 +124,7 @@ static int by_place(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-enum penstock_status entries_fetch(struct ops *ops, struct places *places, entry_visit_fn *visit, void *user,
+enum penstock_status entries_fetch(struct ops *ops, struct positions *places, entry_visit_fn *visit, void *user,
                                    struct penstock_error *error)
 {
     if (places->count == 0)
@@ -132,9 +132,9 @@ enum penstock_status entries_fetch(struct ops *ops, struct places *places, entry
     qsort(places->items, places->count, sizeof *places->items, by_place);
     struct reading reading = {.visit = visit, .user = user};
     enum penstock_status status = PENSTOCK_OK;
-    const struct place *first = places->items, *end = places->items + places->count;
+    const struct position *first = places->items, *end = places->items + places->count;
     while (first < end && status == PENSTOCK_OK && !reading.stopped) {
-        const struct place *last = first;
+        const struct position *last = first;
         while (last + 1 < end && last[1].queue == first->queue && last[1].partition == first->partition &&
                last[1].offset - last->offset < GAP_MAX)
             last++;

@@ -5,7 +5,7 @@
 #include "core/envelope.h"
 #include "ops/handle.h"
 
-struct place {
+struct position {
     enum own_topic queue;
     int32_t partition;
     int64_t offset;
@@ -13,7 +13,7 @@ struct place {
 
 /* It borrows from the record. */
 struct entry {
-    struct place place;
+    struct position place;
     int64_t time; /* When it came to the queue. */
     struct envelope envelope;
     struct message job;
@@ -30,7 +30,8 @@ bool entry_name_parse(struct bytes text, uint64_t *name);
 enum penstock_status entry_name_read(const char *text, uint64_t *name, struct penstock_error *error);
 
 /* Never fails, so that nothing in these topics is hidden. */
-void entry_read(struct entry *entry, struct place place, const struct message *message, struct envelope_space *space);
+void entry_read(struct entry *entry, struct position place, const struct message *message,
+                struct envelope_space *space);
 
 /* A copy that holds a corrected payload or an output. The audit topic holds no payload, so a decision points at this,
  * and whoever finishes the decision finds it. It is never listed. */
@@ -49,14 +50,14 @@ typedef bool entry_visit_fn(const struct entry *entry, void *user);
 enum penstock_status entries_scan(struct ops *ops, enum own_topic queue, struct kafka_cursor *cursor,
                                   entry_visit_fn *visit, void *user, struct penstock_error *error);
 
-struct places {
-    struct place *items;
+struct positions {
+    struct position *items;
     size_t count, capacity;
 };
 
-void places_add(struct places *places, struct place place);
+void positions_add(struct positions *places, struct position place);
 /* Visits the records that are still there, having sorted the places. */
-enum penstock_status entries_fetch(struct ops *ops, struct places *places, entry_visit_fn *visit, void *user,
+enum penstock_status entries_fetch(struct ops *ops, struct positions *places, entry_visit_fn *visit, void *user,
                                    struct penstock_error *error);
 
 #endif

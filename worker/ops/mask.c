@@ -79,7 +79,6 @@ static void enter_member(struct walk *walk, struct bytes quoted)
 
 static void enter_element(struct walk *walk)
 {
-    buf_clear(&walk->name);
     leave_member(walk);
     buf_add_int(&walk->path, walk->levels[walk->depth - 1].index++);
 }
@@ -114,9 +113,7 @@ static bool is_masked(const struct walk *walk, const char *const *fields, size_t
 {
     for (size_t i = 0; i < count; i++) {
         size_t size = strlen(fields[i]);
-        if (fields[i][0] == '/'
-                ? size <= walk->path.size && memcmp(walk->path.data + walk->path.size - size, fields[i], size) == 0
-                : size == walk->name.size && strncasecmp(buf_bytes(&walk->name).data, fields[i], size) == 0)
+        if (size <= walk->path.size && memcmp(walk->path.data + walk->path.size - size, fields[i], size) == 0)
             return true;
     }
     return false;

@@ -6,8 +6,8 @@
 
 #define MASK "***"
 
-/* Appends `json` with the value of each of the fields replaced, and all else as it was. A field is a member's name or
- * a JSON pointer; either matches at any depth, so it still holds inside a workflow's "input". Text that is cut short
+/* Appends `json` with the value of each of the fields replaced, and all else as it was. A field is a JSON
+ * pointer, and matches at any depth, so it still holds inside a workflow's "input". Text that is cut short
  * or otherwise not quite JSON is masked too, since that is what dead letters are made of. True if it replaced any. */
 bool mask_json(struct buf *out, struct bytes json, const char *const *fields, size_t count);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "kafka/offsets.h"
 #include "ops/bulletin.h"
 #include "ops/holds.h"
 #include "ops/watch.h"
@@ -23,16 +24,20 @@ static enum penstock_status measure_lag(struct ops *ops, const char *topic, int6
 {
     int32_t partitions = 0;
     enum penstock_status status = kafka_partitions(ops->kafka, topic, &partitions, error);
-    for (int32_t partition = 0; partition < partitions && status == PENSTOCK_OK; partition++) {
-        int64_t start = 0, end = 0, committed = 0;
-        status = kafka_committed(ops->kafka, topic, partition, &committed, error);
-        if (status == PENSTOCK_OK)
-            status = kafka_watermarks(ops->kafka, topic, partition, &start, &end, error);
-        start = max64(start, committed);
-        *lag += max64(0, end - start);
-        if (status == PENSTOCK_OK && oldest != NULL && start < end)
-            status = kafka_read(ops->kafka, topic, partition, start, end, take_time, oldest, error);
+    if (status != PENSTOCK_OK || partitions == 0)
+        return status;
+    size_t count = (size_t)partitions;
+    struct place *places = places_new(topic, partitions);
+    status = offsets_committed(ops->kafka, ops->config->policy.name, places, count, error);
+    if (status == PENSTOCK_OK)
+        status = offsets_bounds(ops->kafka, places, count, error);
+    for (const struct place *place = places; place < places + count && status == PENSTOCK_OK; place++) {
+        int64_t from = max64(place->start, place->offset);
+        *lag += max64(0, place->end - from);
+        if (oldest != NULL && from < place->end)
+            status = kafka_read(ops->kafka, topic, place->partition, from, place->end, take_time, oldest, error);
     }
+    places_free(places, count);
     return status;
 }
 

@@ -13,7 +13,7 @@ static bool pass_closed(void *user, int32_t partition, const struct message *mes
 {
     struct trimming *trimming = user;
     struct entry entry;
-    entry_read(&entry, (struct place){trimming->queue, partition, message->offset}, message, &trimming->space);
+    entry_read(&entry, (struct position){trimming->queue, partition, message->offset}, message, &trimming->space);
     if (!(marks_get(&trimming->ledger->marks, entry.envelope.entry) & MARK_CLOSED))
         return false;
     trimming->closed += !entry_is_staged(&entry);

@@ -15,7 +15,7 @@ _Static_assert(2 * (TYPES_MAX + 1) <= 1 << ROW_BITS, "every row has a number");
 struct limit {
     struct heap_node node;
     uint64_t entry;
-    struct place place;
+    struct position place;
 };
 
 struct watch {
@@ -177,12 +177,12 @@ static bool expire(const struct entry *entry, void *user)
 static enum penstock_status apply_limits(struct watch *watch, int64_t *expired, struct penstock_error *error)
 {
     struct heap passed = {0};
-    struct places places = {0};
+    struct positions places = {0};
     for (int64_t now = clock_wall_ms(); heap_first_key(&watch->limits) <= now && watch->limits.count > 0;) {
         struct limit *limit = take_limit(&watch->limits);
         heap_set(&passed, &limit->node, 0);
         if (ledger_winner(&watch->ledger, limit->entry) < 0)
-            places_add(&places, limit->place);
+            positions_add(&places, limit->place);
     }
     struct expiring expiring = {.expired = expired, .error = error};
     expiring.docket =
