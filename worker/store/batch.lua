@@ -1,5 +1,5 @@
 -- batch.lua: steps 2 to 4 of core/batch.h.
--- It returns the time, the epoch as stored and whether Redis is full; then, if the epoch is the caller's, what each
+-- It returns the time, the epoch as stored and whether Redis is full; then, unless step 2 stops it, what each
 -- meter has left, and the notes.
 
 -- The script declares no flags, so at maxmemory Redis refuses its first write if that could take memory, and allows
@@ -16,7 +16,9 @@ if not stored_epoch or string.match(stored_epoch, '^%x+ %d+ (.*)$') ~= run_id th
     call('SET', EPOCH, new_epoch)
     stored_epoch = new_epoch
 end
-if string.sub(stored_epoch, 1, 16) ~= epoch then return { now, stored_epoch, full and 1 or 0 } end
+if string.sub(stored_epoch, 1, 16) ~= epoch or (lease_of(worker) or 0) > sequence then
+    return { now, stored_epoch, full and 1 or 0 }
+end
 
 lease_renew()
 local meters, stored = meters_load()

@@ -98,6 +98,7 @@ static bool all_new(const struct batch *batch)
 static void pack_header(const struct session *session, const struct batch *batch, uint64_t spare_epoch, struct buf *out)
 {
     pack_int(out, batch->worker, 8);
+    pack_double(out, (double)batch->sequence);
     pack_double(out, (double)batch->lease_ms);
     pack_int(out, batch->meter_count, 2);
     pack_int(out, all_new(batch), 1);
@@ -317,9 +318,9 @@ bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full
         batch->status = BATCH_LOST;
         return true;
     }
-    if (clock.epoch != batch->epoch)
+    if (end - value == 3)
         batch->status = BATCH_EPOCH;
-    else if (end - value < 4 || !codec_take_levels(batch, value[3].text, 0) || !take_notes(batch, value + 4, end))
+    else if (!codec_take_levels(batch, value[3].text, 0) || !take_notes(batch, value + 4, end))
         return false;
     else
         batch->status = *full && codec_has_claims(batch) ? BATCH_FULL : BATCH_OK;

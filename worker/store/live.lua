@@ -9,7 +9,7 @@ local KEYS, ARGV, unpack, call, pack, read = KEYS, ARGV, unpack, redis.call, str
 local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local LIVE, EPOCH, KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS = KEYS[1], KEYS[2], 2, 4
 
-local worker, lease_ms, meter_count, all_new, epoch, spare_epoch, run_id = read('<c8dHBc16c16Bc0', ARGV[1])
+local worker, sequence, lease_ms, meter_count, all_new, epoch, spare_epoch, run_id = read('<c8ddHBc16c16Bc0', ARGV[1])
 local time = call('TIME')
 local now = time[1] * 1000 + floor(time[2] / 1000)
 
@@ -44,12 +44,15 @@ local function live_save()
     end
 end
 
--- Padded past 64 bytes, which makes Redis keep the hash as a table and not as a list that it must search.
-local function lease_renew()
-    if lease_ms > 0 then live_set('l' .. worker, nil, now + lease_ms, pack('<d', now + lease_ms) .. string.rep(' ', 57)) end
+-- The sequence of the batch that last renewed a worker's lease, or false if that has run out.
+local function lease_of(owner)
+    local lease = call('HMGET', LIVE, 'l' .. owner)[1]
+    return is_live(lease) and read('<d', lease, 9)
 end
 
-local function lease_is_live(owner)
-    return is_live(call('HMGET', LIVE, 'l' .. owner)[1])
+-- Padded past 64 bytes, which makes Redis keep the hash as a table and not as a list that it must search.
+local function lease_renew()
+    local expires = now + lease_ms
+    live_set('l' .. worker, nil, expires, pack('<dd', expires, sequence) .. string.rep(' ', 49))
 end
 

@@ -48,7 +48,7 @@ local function owner_is_alive(record)
     if string.byte(record, 2) ~= RUNNING then return false end
     local owner = string.sub(record, 3, 10)
     if owners_cache[owner] == nil then
-        owners_cache[owner] = owner == worker and lease_ms > 0 or lease_is_live(owner)
+        owners_cache[owner] = owner == worker and lease_ms > 0 or lease_of(owner)
     end
     return owners_cache[owner]
 end

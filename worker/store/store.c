@@ -1,6 +1,7 @@
 /* store.c: the worker's batches, sent over a link and completed in order. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/log.h"
 #include "store/codec.h"
@@ -186,17 +187,15 @@ enum penstock_status store_new(struct store **out, uv_loop_t *loop, const char *
                                struct penstock_error *error)
 {
     struct store *store = xcalloc(1, sizeof *store);
-    int code = uv_random(NULL, NULL, &store->random, sizeof store->random, 0, NULL);
     struct link_events link_events = {on_up, on_down, on_answered, store};
-    enum penstock_status status =
-        code == 0 ? link_new(&store->link, loop, fleet, options, link_events, error)
-                  : error_set(error, PENSTOCK_EFAILED, "the system gives no random numbers: %s", uv_strerror(code));
+    enum penstock_status status = link_new(&store->link, loop, fleet, options, link_events, error);
     if (status != PENSTOCK_OK) {
         free(store);
         return status;
     }
     store->events = events;
     store->log = log;
+    store->random = clock_seed();
     store->wait_replicas = options->wait_replicas;
     store->wait_ms = 1 + (options->timeout_ms > 0 ? options->timeout_ms : STORE_TIMEOUT_MS) / 5;
     uv_idle_init(loop, &store->idle);

@@ -4,3 +4,5 @@ GENERATED += $(patsubst worker/store/%.lua,$(BUILD)/generated/lua/%.inc,$(wildca
 $(BUILD)/generated/lua/%.inc: worker/store/%.lua
 	@mkdir -p $(@D)
 	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+
+$(BUILD)/tests/unit/test_store: $(BUILD)/obj/tests/sim/redis_model.o
