@@ -15,7 +15,7 @@ struct schedule;
 struct config_source {
     const char *file; /* Give this or `text`. */
     const char *text;
-    /* With `bind`, each `linked` job type needs an entry here, and each entry a job type. Without it, as for commands
+    /* With `bind`, each `linked` job type needs an entry here; spare entries are no fault. Without it, as for commands
      * that run no job, a linked type that has no entry is taken to have a reconciler. */
     const struct penstock_handler *handlers;
     size_t handler_count;
@@ -93,7 +93,11 @@ struct config {
     size_t schedule_count;
     const char *const *warnings; /* Sentences for `check` and the log: allowed, but worth knowing. */
     size_t warning_count;
-    struct arena *arena; /* Holds all of the above. */
+
+    /* The loader's own. */
+    unsigned flags;
+    const struct node *document;
+    struct arena *arena;
 };
 
 enum config_flags {

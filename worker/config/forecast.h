@@ -1,0 +1,28 @@
+/* forecast.h: the worst that a policy allows, worked out on paper for `check`. */
+#ifndef PENSTOCK_FORECAST_H
+#define PENSTOCK_FORECAST_H
+
+#include "core/policy.h"
+
+#define FORECAST_RECORD_BYTES 160 /* Of Redis memory, for one finished operation. */
+#define FORECAST_RATE 1000        /* Jobs a second, for a type that nothing limits. */
+#define FORECAST_SLO_DAYS 30
+
+/* NEVER stands for "no bound". */
+struct forecast {
+    int64_t attempts;
+    int64_t busy_ms; /* The attempts and the waits between them, if nothing else holds the job up. */
+    int64_t life_ms; /* From the first attempt to an ending, whatever holds it up. */
+    double jobs_per_second;
+    bool rate_is_limit; /* That rate is the type's limit, and not FORECAST_RATE. */
+    double redis_bytes;
+    double error_budget_ms; /* In FORECAST_SLO_DAYS; 0 with no objective. */
+};
+
+struct forecast forecast_type(const struct policy *policy, const struct type_policy *type);
+/* The attempts of one run in which every step is tried to the end, and the last is rejected. */
+int64_t forecast_workflow_attempts(const struct policy *policy, const struct workflow_policy *workflow);
+/* At most NEVER. */
+int64_t forecast_product(int64_t a, int64_t b);
+
+#endif

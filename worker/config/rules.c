@@ -1,0 +1,188 @@
+/* rules.c: what is wrong only when several parts of the file are seen together. */
+#include "config/sections.h"
+#include "schedule/schedule.h"
+
+#define COMBINATIONS_MAX 4096
+
+/* ---- Topics ---- */
+
+static void check_not_own(struct reader *reader, const struct node *node)
+{
+    for (size_t i = 0; node != NULL && i < OWN_TOPICS; i++) {
+        if (strcmp(node->text, reader->config->policy.topics[i]) == 0)
+            reader_refuse(reader, node, "is one of penstock's own topics; use another, or change 'topics.prefix'");
+    }
+}
+
+static void add_topic(struct reader *reader, const struct node *node, const char **topics, size_t *count)
+{
+    if (node == NULL)
+        return;
+    check_not_own(reader, node);
+    for (size_t i = 0; i < *count; i++) {
+        if (strcmp(topics[i], node->text) == 0)
+            return;
+    }
+    topics[(*count)++] = node->text;
+}
+
+static void list_topics(struct reader *reader, const struct drafts *drafts)
+{
+    struct config_kafka *kafka = &reader->config->kafka;
+    const char **sources = arena_alloc(reader->arena, drafts->count, sizeof *sources);
+    const char **results = arena_alloc(reader->arena, 2 * drafts->count, sizeof *results);
+    kafka->sources = sources;
+    kafka->results = results;
+    for (const struct draft *draft = drafts->all; draft < drafts->all + drafts->count; draft++) {
+        add_topic(reader, node_get(draft->feed, "topic"), sources, &kafka->source_count);
+        const struct node *outputs[] = {node_get(draft->node, "results"), node_get(draft->feed, "results")};
+        for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+            add_topic(reader, outputs[i], results, &kafka->result_count);
+            if (outputs[i] != NULL && bytes_is(bytes_of(draft->type->topic), outputs[i]->text))
+                reader_refuse(reader, outputs[i], "is also its topic, so each ending would become a new job");
+        }
+    }
+}
+
+/* ---- Routing ---- */
+
+/* Whether `earlier` takes a record that has, for each of the type's conditions, the value that `pick` numbers. */
+static bool takes(const struct type_policy *earlier, const struct type_policy *type, size_t pick)
+{
+    for (const struct condition *need = earlier->when; need < earlier->when + earlier->when_count; need++) {
+        bool holds = false;
+        size_t rest = pick;
+        for (const struct condition *has = type->when; has < type->when + type->when_count; has++) {
+            const char *value = has->values[rest % has->value_count];
+            rest /= has->value_count;
+            if (has->selector.kind != need->selector.kind ||
+                !bytes_equal(bytes_of(has->selector.name), bytes_of(need->selector.name)))
+                continue;
+            for (size_t i = 0; i < need->value_count && !holds; i++)
+                holds = strcmp(need->values[i], value) == 0;
+        }
+        if (!holds)
+            return false;
+    }
+    return true;
+}
+
+static const struct type_policy *first_taker(const struct policy *policy, const struct type_policy *type, size_t pick)
+{
+    for (const struct type_policy *earlier = policy->types; earlier < type; earlier++) {
+        if (bytes_is(bytes_of(earlier->topic), type->topic) && takes(earlier, type, pick))
+            return earlier;
+    }
+    return NULL;
+}
+
+static void check_can_match(struct reader *reader, const struct draft *draft)
+{
+    const struct type_policy *type = draft->type, *taker = NULL;
+    size_t combinations = 1;
+    for (size_t i = 0; i < type->when_count && combinations <= COMBINATIONS_MAX; i++)
+        combinations *= type->when[i].value_count;
+    for (size_t pick = 0; pick < combinations; pick++) {
+        taker = first_taker(&reader->config->policy, type, pick);
+        if (taker == NULL || pick == COMBINATIONS_MAX)
+            return;
+    }
+    if (taker != NULL)
+        reader_fail(reader, draft->feed,
+                    "can never match: '%s' comes first and takes its records from '%s'; move it up, or narrow that "
+                    "one's 'when'",
+                    taker->workflow != NULL ? taker->workflow->name : taker->name, type->topic);
+}
+
+static void check_is_fed(struct reader *reader, const struct draft *draft)
+{
+    const struct config *config = reader->config;
+    bool fed = draft->type->workflow != NULL;
+    for (size_t i = 0; i < config->schedule_count; i++)
+        fed |= config->schedules[i].type == draft->type;
+    for (size_t i = 0; i < config->policy.type_count; i++)
+        fed |= config->policy.types[i].escalate == draft->type;
+    if (!fed)
+        reader_fail(reader, draft->node, "'topic' is required, since no schedule, workflow or escalation feeds it");
+}
+
+static void check_escalation(struct reader *reader, const struct draft *draft)
+{
+    const struct type_policy *next = draft->type->escalate;
+    for (size_t i = 0; next != NULL && i < TYPES_MAX; i++, next = next->escalate) {
+        if (next == draft->type)
+            reader_fail(reader, node_get(draft->node, "escalate"),
+                        "leads back to this job type, where the job would be a duplicate of itself");
+    }
+}
+
+/* ---- Reserves ---- */
+
+/* The least cost budget of any tenant, or 0. */
+static int64_t least_tenant_budget(const struct policy *policy)
+{
+    int64_t least = policy->default_tenant.limit.cost;
+    for (size_t i = 0; i < policy->tenant_count; i++) {
+        int64_t cost = policy->tenants[i].limit.cost;
+        if (cost > 0 && (least == 0 || cost < least))
+            least = cost;
+    }
+    return least;
+}
+
+static void check_reserve(struct reader *reader, const struct draft *draft, size_t index, int64_t tenant_budget)
+{
+    const struct type_policy *type = draft->type;
+    const struct reserve *reserve = &type->targets[index].reserve;
+    const struct dependency_policy *dependency = &reader->config->policy.dependencies[type->targets[index].dependency];
+    const struct node *place = node_place(draft->node, "reserve");
+    if (type->route != NULL) {
+        place = node_get(node_get(node_get(reader->root, "routes"), type->route), "models")->items[index];
+        if (node_get(place, "price") == NULL && (dependency->limit.cost > 0 || (type->tenanted && tenant_budget > 0)))
+            reader_fail(reader, place, "'price' is required, since a 'cost' limit applies to '%s'", type->name);
+    } else if (dependency->limit.tokens.per_second > 0 && reserve->tokens == 0) {
+        reader_fail(reader, place,
+                    "'%s' limits tokens, so say what an attempt may use, as in `reserve: {tokens: 1000}`",
+                    dependency->name);
+    } else if (dependency->limit.cost > 0 && reserve->cost == 0) {
+        reader_fail(reader, place, "'%s' limits cost, so say what an attempt may cost, as in `reserve: {cost: 0.02}`",
+                    dependency->name);
+    }
+    if (dependency->limit.cost > 0 && reserve->cost > dependency->limit.cost)
+        reader_fail(reader, place, "one attempt reserves more than the whole budget of '%s', so none could run",
+                    dependency->name);
+    if (type->tenanted && tenant_budget > 0 && reserve->cost > tenant_budget)
+        reader_warn(reader, place, "one attempt reserves more than some tenant's whole budget, whose jobs cannot run");
+}
+
+static void check_reserves(struct reader *reader, const struct drafts *drafts)
+{
+    const struct node *tenants = node_get(reader->root, "tenants");
+    int64_t tenant_budget = least_tenant_budget(&reader->config->policy);
+    bool tenanted = false, spends = false;
+    for (const struct draft *draft = drafts->all; draft < drafts->all + drafts->count; draft++) {
+        const struct type_policy *type = draft->type;
+        tenanted |= type->tenanted;
+        for (size_t i = 0; i < type->target_count && type->kind != TYPE_SKIP; i++) {
+            check_reserve(reader, draft, i, tenant_budget);
+            spends |= type->tenanted && (type->route != NULL || type->targets[i].reserve.cost > 0);
+        }
+    }
+    if (tenant_budget > 0 && !spends)
+        reader_fail(reader, tenants, "a 'cost' here limits nothing: no job type has both 'tenant' and 'reserve.cost'");
+    if (node_count(tenants) > 0 && !tenanted)
+        reader_warn(reader, tenants, "these limits apply to nothing, since no job type sets 'tenant'");
+}
+
+void rules_check(struct reader *reader, const struct drafts *drafts)
+{
+    list_topics(reader, drafts);
+    for (const struct draft *draft = drafts->all; draft < drafts->all + drafts->count; draft++) {
+        if (draft->type->topic != NULL)
+            check_can_match(reader, draft);
+        else
+            check_is_fed(reader, draft);
+        check_escalation(reader, draft);
+    }
+    check_reserves(reader, drafts);
+}

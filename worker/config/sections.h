@@ -1,0 +1,62 @@
+/* sections.h: the stages of loading a configuration, in order. Each needs those before it to have succeeded. */
+#ifndef PENSTOCK_SECTIONS_H
+#define PENSTOCK_SECTIONS_H
+
+#include "config/reader.h"
+
+#define CONCURRENCY_MAX 1000000
+
+/* document.c: the tree, with aliases and merge keys worked out. NULL on failure. */
+struct node *document_parse(struct reader *reader, struct bytes yaml);
+
+/* expand.c: replaces ${...} in one value. */
+void expand_variables(struct reader *reader, struct node *node);
+
+/* properties.c */
+void kafka_read_settings(struct reader *reader);
+
+/* servers.c */
+void redis_read_settings(struct reader *reader);
+void admin_read_settings(struct reader *reader, bool default_port);
+
+/* A job type with its place in the file, while job types and workflows are read. */
+struct draft {
+    struct type_policy *type;
+    struct config_handler *handler;
+    const struct node *node; /* Its entry under `jobs`, or its step if it only waits. */
+    const struct node *feed; /* The map that holds its `topic`: the same, or its workflow. */
+};
+
+struct drafts {
+    struct draft *all; /* In the order of policy.types. */
+    size_t count;
+    struct dependency_policy *dependencies; /* With room for each type's own. */
+};
+
+/* limits.c */
+struct limit_policy limit_read(struct reader *reader, const struct node *map);
+void limits_read(struct reader *reader, struct drafts *drafts);
+/* Adds the dependency of a type that names none, and returns its index. */
+size_t limits_add_own_dependency(struct reader *reader, struct drafts *drafts, const struct draft *draft);
+
+/* workflows.c: lists every type in the order of matching, and joins the steps of each workflow. */
+void workflows_lay_out(struct reader *reader, struct drafts *drafts);
+
+/* jobs.c */
+void jobs_read(struct reader *reader, struct drafts *drafts);
+/* The job type that the node names, which must be one that can run by itself. NULL on failure, or for no node. */
+const struct type_policy *jobs_read_reference(struct reader *reader, const struct node *node);
+
+/* handlers.c */
+void handlers_read_table(struct reader *reader, const struct config_source *source);
+void handler_read(struct reader *reader, const struct draft *draft);
+/* Once every type has been read: checks what no type used. */
+void handlers_check_unused(struct reader *reader);
+
+/* schedules.c */
+void schedules_read(struct reader *reader);
+
+/* rules.c: what is wrong only when several parts are seen together. */
+void rules_check(struct reader *reader, const struct drafts *drafts);
+
+#endif

@@ -1,0 +1,106 @@
+/* servers.c: the `redis` and `admin` sections. */
+#include "config/sections.h"
+
+#define TOKENS_MAX 1000
+#define TOKEN_SIZE_ADVISED 16
+
+void redis_read_settings(struct reader *reader)
+{
+    const struct node *map = node_get(reader->root, "redis"), *sentinel = node_get(map, "sentinel");
+    const struct node *url = node_get(map, "url");
+    struct store_options *redis = &reader->config->redis;
+    redis->url = url != NULL ? read_text(reader, url) : "redis://localhost:6379";
+    if (sentinel != NULL) {
+        redis->sentinel.master =
+            read_text(reader, read_required(reader, sentinel, "master", "the name that the Sentinels know it by"));
+        redis->sentinel.addresses =
+            read_texts(reader, read_required(reader, sentinel, "addresses", "a list of the Sentinels, as HOST:PORT"),
+                       &redis->sentinel.address_count);
+        redis->sentinel.password = read_text(reader, node_get(sentinel, "password"));
+    }
+    redis->cluster = read_switch(reader, node_get(map, "cluster"), false);
+    redis->ca_file = read_path(reader, node_get(map, "ca_file"));
+    redis->cert_file = read_path(reader, node_get(map, "cert_file"));
+    redis->key_file = read_path(reader, node_get(map, "key_file"));
+    redis->wait_replicas = read_count(reader, node_get(map, "wait_replicas"), 0, 100, 0);
+    redis->allow_eviction = read_switch(reader, node_get(map, "allow_eviction"), false);
+    if (reader->failed)
+        return;
+
+    struct store_url parsed;
+    const char *cause = store_url_parse(redis->url, &parsed);
+    if (cause != NULL)
+        reader_fail(reader, url, "%s", cause);
+    else if ((cause = store_options_check(redis)) != NULL)
+        reader_pass_on(reader, map, cause);
+    if (reader->config->embedded)
+        *redis = (struct store_options){.url = reader->config->source.embedded_redis};
+}
+
+static void read_listen(struct reader *reader, const struct node *node)
+{
+    struct config_admin *admin = &reader->config->admin;
+    const char *text = read_text(reader, node);
+    admin->host = NULL;
+    if (text == NULL || node_is(node, "off") || node_is(node, "false"))
+        return;
+    const char *colon = strrchr(text, ':');
+    struct bytes host = {text, colon != NULL ? (size_t)(colon - text) : 0};
+    bool bracketed = host.size > 2 && text[0] == '[' && text[host.size - 1] == ']';
+    if (bracketed)
+        host = (struct bytes){text + 1, host.size - 2};
+    admin->host = host.size > 0 ? arena_text(reader->arena, host) : "0.0.0.0";
+    int64_t port = 0;
+    if (colon == NULL || !bytes_to_int(bytes_of(colon + 1), &port) || port < 0 || port > UINT16_MAX ||
+        strpbrk(admin->host, bracketed ? "/[] " : "/[] :") != NULL)
+        reader_refuse(reader, node, "is not HOST:PORT, as in 127.0.0.1:9400 or \"[::1]:9400\", nor the word off");
+    admin->port = (uint16_t)port;
+}
+
+static void read_tokens(struct reader *reader, const struct node *map)
+{
+    struct config_admin *admin = &reader->config->admin;
+    struct config_token *tokens = arena_alloc(reader->arena, node_count(map), sizeof *tokens);
+    admin->tokens = tokens;
+    if (node_count(map) > TOKENS_MAX)
+        reader_fail(reader, map, "there are more than %d", TOKENS_MAX);
+    NODE_EACH (entry, map) {
+        const struct node *secret = read_required(reader, entry, "token", "the secret that its holder presents");
+        const struct node *role = read_required(reader, entry, "role", "viewer or operator");
+        struct config_token token = {read_name(reader, entry, entry->key), read_text(reader, secret),
+                                     (enum role)read_choice(reader, role, CHOICES("viewer", "operator"), 0)};
+        if (reader->failed)
+            return;
+        for (const char *at = token.token; *at != '\0'; at++) {
+            if (*at <= ' ' || *at > '~')
+                reader_refuse(reader, secret, "must be printable ASCII with no spaces, since it travels in a header");
+        }
+        for (size_t i = 0; i < admin->token_count; i++) {
+            if (strcmp(tokens[i].token, token.token) == 0)
+                reader_fail(reader, secret, "'%s' has the same one, so the audit topic could not tell them apart",
+                            tokens[i].name);
+        }
+        if (strlen(token.token) < TOKEN_SIZE_ADVISED)
+            reader_warn(reader, secret, "is short enough to guess; use %d random characters or more",
+                        TOKEN_SIZE_ADVISED);
+        tokens[admin->token_count++] = token;
+    }
+}
+
+void admin_read_settings(struct reader *reader, bool default_port)
+{
+    const struct node *map = node_get(reader->root, "admin"), *mask = node_get(map, "mask");
+    struct config_admin *admin = &reader->config->admin;
+    admin->host = default_port ? "127.0.0.1" : NULL;
+    admin->port = 9400;
+    if (node_get(map, "listen") != NULL)
+        read_listen(reader, node_get(map, "listen"));
+    read_tokens(reader, node_get(map, "tokens"));
+    admin->hosts = read_texts(reader, node_get(map, "hosts"), &admin->host_count);
+    admin->mask_headers = read_texts(reader, node_get(mask, "headers"), &admin->mask_header_count);
+    admin->mask_json = read_texts(reader, node_get(mask, "json"), &admin->mask_json_count);
+    for (size_t i = 0; i < admin->mask_json_count; i++) {
+        if (admin->mask_json[i][0] == '\0')
+            reader_fail(reader, node_get(mask, "json"), "an item is empty; write a field's name, or a /pointer");
+    }
+}
