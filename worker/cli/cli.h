@@ -69,7 +69,6 @@ bool cli_choice(struct cli *cli, const char *flag, const char *const *choices, i
 
 /* As config_entry_type(), but sets cli->error, with the nearest name, when it returns NULL. */
 const struct type_policy *cli_type(struct cli *cli, const char *name);
-int64_t cli_now_ms(void);
 
 extern const struct command command_run, command_init, command_check, command_topics, command_send;
 extern const struct command command_status, command_explain, command_pause, command_resume;

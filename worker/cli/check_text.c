@@ -1,0 +1,173 @@
+#include "cli/check_text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "config/forecast.h"
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+/* 0 for null. */
+static double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void add_seconds(struct buf *out, const char *before, double seconds, const char *after)
+{
+    buf_add_text(out, before);
+    text_add_duration(out, llround(seconds * 1000));
+    buf_add_text(out, after);
+}
+
+static void add_label(struct buf *out, const char *label)
+{
+    buf_printf(out, "  %-18s", label);
+}
+
+static void add_waits(struct buf *out, const json_t *job)
+{
+    const json_t *waits = json_object_get(job, "waits_seconds");
+    if (json_array_size(waits) == 0)
+        return;
+    add_label(out, "waits");
+    size_t shown = 0;
+    for (double last = 0; shown < json_array_size(waits); shown++) {
+        double wait = json_number_value(json_array_get(waits, shown));
+        if (wait == last)
+            break;
+        add_seconds(out, shown > 0 ? ", " : "", wait, "");
+        last = wait;
+    }
+    double attempts = number_at(job, "attempts");
+    if (attempts == 0)
+        buf_add_text(out, " from then on");
+    else if (attempts - 1 > (double)shown)
+        buf_printf(out, " (%.0f times)", attempts - (double)shown);
+    buf_add_text(out, json_is_true(json_object_get(job, "jitter")) ? ", each at most: full jitter\n" : "\n");
+}
+
+static void add_life(struct buf *out, const json_t *job)
+{
+    double life = number_at(job, "longest_life_seconds"), busy = number_at(job, "busy_seconds");
+    add_label(out, "timeouts");
+    add_seconds(out, "attempt ", number_at(job, "attempt_seconds"), "");
+    add_seconds(out, ", total ", number_at(job, "total_seconds"), "");
+    if (number_at(job, "queue_seconds") > 0)
+        add_seconds(out, ", queue ", number_at(job, "queue_seconds"), "");
+    if (number_at(job, "review_seconds") > 0)
+        add_seconds(out, ", review ", number_at(job, "review_seconds"), "");
+    buf_add_char(out, '\n');
+    add_label(out, "longest life");
+    add_seconds(out, "", life, " from the first attempt");
+    if (busy < life)
+        add_seconds(out, "; ", busy, " if no limit, breaker or Retry-After holds it up");
+    buf_add_char(out, '\n');
+}
+
+static void add_calls(struct buf *out, const json_t *entry, double layers)
+{
+    add_label(out, "worst-case calls");
+    if (json_is_null(json_object_get(entry, "worst_case_calls")))
+        buf_add_text(out, "no bound but the retry budget and the total timeout");
+    else
+        buf_printf(out, "%.0f", number_at(entry, "worst_case_calls"));
+    if (layers > 1 && number_at(entry, "worst_case_calls") > 0)
+        buf_printf(out, " (%.0f attempts, each %.0f calls through the other layers)", number_at(entry, "attempts"),
+                   layers);
+    buf_add_char(out, '\n');
+}
+
+static void add_memory(struct buf *out, const json_t *redis)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    double size = number_at(redis, "bytes");
+    size_t unit = 0;
+    for (; size >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+        size /= 1000;
+    add_label(out, "Redis memory");
+    buf_printf(out, "%.1f %s %s %g jobs/s", size, units[unit],
+               json_is_true(json_object_get(redis, "rate_is_limit")) ? "at its limit of" : "for each",
+               number_at(redis, "jobs_per_second"));
+    add_seconds(out, ", kept ", number_at(redis, "keep_seconds"), "");
+    buf_printf(out, " at about %d bytes each\n", FORECAST_RECORD_BYTES);
+}
+
+static void add_job(struct buf *out, const json_t *job, double layers)
+{
+    const json_t *slo = json_object_get(job, "slo");
+    buf_printf(out, "job %s: %s", text_at(job, "name"), text_at(job, "handler"));
+    if (text_at(job, "topic") != NULL)
+        buf_printf(out, ", from topic %s", text_at(job, "topic"));
+    if (text_at(job, "workflow") != NULL)
+        buf_printf(out, ", in workflow %s", text_at(job, "workflow"));
+    buf_add_char(out, '\n');
+    if (number_at(job, "longest_life_seconds") > 0) {
+        add_waits(out, job);
+        add_life(out, job);
+        add_calls(out, job, layers);
+        add_label(out, "on unknown");
+        buf_printf(out, "%s\n", text_at(job, "on_unknown"));
+        add_memory(out, json_object_get(job, "redis"));
+    } else if (number_at(job, "review_seconds") > 0) {
+        add_label(out, "waits");
+        add_seconds(out, "up to ", number_at(job, "review_seconds"), "\n");
+    }
+    if (json_is_object(slo)) {
+        add_label(out, "objective");
+        buf_printf(out, "%.10g%%", number_at(slo, "objective"));
+        add_seconds(out, " within ", number_at(slo, "within_seconds"), "");
+        buf_printf(out, "; the error budget is %.6g minutes in %d days\n", number_at(slo, "error_budget_minutes"),
+                   FORECAST_SLO_DAYS);
+    }
+    buf_add_char(out, '\n');
+}
+
+static void add_workflow(struct buf *out, const json_t *workflow, double layers)
+{
+    size_t i;
+    const json_t *step;
+    buf_printf(out, "workflow %s:", text_at(workflow, "name"));
+    json_array_foreach (json_object_get(workflow, "steps"), i, step)
+        buf_printf(out, "%s %s", i > 0 ? "," : "", json_string_value(step));
+    buf_add_char(out, '\n');
+    if (number_at(workflow, "deadline_seconds") > 0) {
+        add_label(out, "deadline");
+        add_seconds(out, "", number_at(workflow, "deadline_seconds"), "\n");
+    }
+    add_calls(out, workflow, layers);
+    buf_add_char(out, '\n');
+}
+
+static void add_schedule(struct buf *out, const json_t *schedule)
+{
+    buf_printf(out, "schedule %s: starts %s at \"", text_at(schedule, "name"), text_at(schedule, "starts"));
+    text_add_printable(out, bytes_of(text_at(schedule, "cron")));
+    buf_printf(out, "\" in %s\n", text_at(schedule, "zone"));
+    add_label(out, "next");
+    buf_printf(out, "%s\n\n", text_at(schedule, "next") != NULL ? text_at(schedule, "next") : "never");
+}
+
+void check_print(const json_t *report)
+{
+    struct buf out = {0};
+    double layers = number_at(report, "other_layers");
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(report, "jobs"), i, item)
+        add_job(&out, item, layers);
+    json_array_foreach (json_object_get(report, "workflows"), i, item)
+        add_workflow(&out, item, layers);
+    json_array_foreach (json_object_get(report, "schedules"), i, item)
+        add_schedule(&out, item);
+    json_array_foreach (json_object_get(report, "servers"), i, item)
+        buf_printf(&out, "%s\n", json_string_value(item));
+    json_array_foreach (json_object_get(report, "warnings"), i, item)
+        buf_printf(&out, "warning: %s\n", json_string_value(item));
+    fputs(buf_bytes(&out).data, stdout);
+    buf_free(&out);
+}
