@@ -38,7 +38,11 @@ def test_each_way_that_mail_can_go(fleet, gateway):
     mailbox = Mailbox()
     with stand_ins(gateway, mailbox, free_port()) as variables:
         fleet.start(env=variables)
-        cases = [("busy", ["451 later"], "done", 1), ("unwanted", ["554 no"], "failed", 0), ("lost", [None], "unknown", 1)]
+        cases = [
+            ("busy", ["451 later"], "done", 1),
+            ("unwanted", ["554 no"], "failed", 0),
+            ("lost", [None], "unknown", 1),
+        ]
         for count, (run, replies, want, delivered) in enumerate(cases, 1):
             mailbox.replies = replies
             fleet.cli("send", "report", "--id", run, stdin="{}")
@@ -46,4 +50,7 @@ def test_each_way_that_mail_can_go(fleet, gateway):
             assert mailbox.messages.qsize() == delivered
             for _ in range(delivered):
                 message = mailbox.messages.get()
-                assert message["Message-ID"] == f"<{idempotency_key(fleet.name, 'mail', 'default', run)}@daily-report.invalid>"
+                assert (
+                    message["Message-ID"]
+                    == f"<{idempotency_key(fleet.name, 'mail', 'default', run)}@daily-report.invalid>"
+                )

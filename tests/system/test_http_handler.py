@@ -78,7 +78,11 @@ def test_the_outcome_of_each_reply(fleet, gateway):
     cases["told-twice"] = Reply(headers={"Penstock-Outcome": "done", "penstock-outcome": "retry"}), "unknown"
     for word in ("done", "rejected", "retry", "failed", "denied", "unknown", "review"):
         cases[f"told-{word}"] = Reply(418, headers={"penstock-outcome": word}), word
-    ruled = {"rule-402": (Reply(402), "rejected"), "rule-500": (Reply(500), "retry"), "rule-502": (Reply(502), "review")}
+    ruled = {
+        "rule-402": (Reply(402), "rejected"),
+        "rule-500": (Reply(500), "retry"),
+        "rule-502": (Reply(502), "review"),
+    }
     gateway.script = lambda call: (cases | ruled)[call.id][0]
 
     reporting_job(fleet, "plain", {"http": {"url": f"{gateway.url}/plain"}}, **ONCE)
@@ -132,7 +136,9 @@ def test_the_request_carries_the_job_and_no_header_can_be_forged(fleet, gateway)
     }
     assert unquote_to_bytes(call.headers["penstock-header-note"]) == hostile
     assert not call.headers.keys() & {"x-forged", "expect", "penstock-degraded", "penstock-fire-time"}
-    first, deadline = (datetime.fromisoformat(call.headers[f"penstock-{n}"]) for n in ("first-attempt", "attempt-deadline"))
+    first, deadline = (
+        datetime.fromisoformat(call.headers[f"penstock-{n}"]) for n in ("first-attempt", "attempt-deadline")
+    )
     assert (deadline - first).total_seconds() == pytest.approx(10, abs=5)
 
     assert calls["json"].headers["content-type"] == "application/json; v=1"

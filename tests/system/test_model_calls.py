@@ -252,9 +252,20 @@ def test_the_gate_and_its_pass(fleet, provider, tmp_path):
         return json.loads(fleet.cli("gate", "ask", "--json", status=status).stdout)
 
     assert barred()
-    assert gate(able, 0) == {"job": "ask", "model": "second", "verdict": "passed", "passed": 2, "cases": 2, "misses": []}
+    assert gate(able, 0) == {
+        "job": "ask",
+        "model": "second",
+        "verdict": "passed",
+        "passed": 2,
+        "cases": 2,
+        "misses": [],
+    }
     assert not barred()
-    for place, key, value in [(second, "model", "third"), (llm, "contract", {"type": "object"}), (llm, "max_tokens", 9)]:
+    for place, key, value in [
+        (second, "model", "third"),
+        (llm, "contract", {"type": "object"}),
+        (llm, "max_tokens", 9),
+    ]:
         before, place[key] = place[key], value
         assert barred(), key
         place[key] = before

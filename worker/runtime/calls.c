@@ -228,8 +228,7 @@ void calls_close(struct calls *calls)
     pthread_mutex_lock(&calls->lock);
     calls->closed = true;
     pthread_mutex_unlock(&calls->lock);
-    LIST_EACH(link, &calls->open)
-    {
+    LIST_EACH (link, &calls->open) {
         calls_cancel(CONTAINER_OF(link, penstock_job, link));
     }
     calls_flush(calls);

@@ -19,8 +19,8 @@ static enum penstock_outcome describe(penstock_job *job, void *user)
                         penstock_job_text(job, PENSTOCK_BODY).data,
                         penstock_job_text(job, PENSTOCK_RECORD_KEY).data == NULL ? "keyless" : "keyed", headers,
                         name.data, value.data, (int)penstock_job_number(job, PENSTOCK_ATTEMPT),
-                        (int)penstock_job_number(job, PENSTOCK_PARTITION), (int)penstock_job_number(job, PENSTOCK_OFFSET),
-                        penstock_job_cancelled(job));
+                        (int)penstock_job_number(job, PENSTOCK_PARTITION),
+                        (int)penstock_job_number(job, PENSTOCK_OFFSET), penstock_job_cancelled(job));
     penstock_job_set_output(job, text, (size_t)size);
     return PENSTOCK_DONE;
 }
