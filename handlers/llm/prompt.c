@@ -7,11 +7,11 @@
 /* `open` points at "{{". Returns what follows the placeholder, or NULL if it is none. *pointer is absent for body. */
 static const char *read_place(const char *open, struct penstock_bytes *pointer)
 {
+    *pointer = (struct penstock_bytes){0};
     const char *close = strstr(open, "}}");
     if (close == NULL)
         return NULL;
     struct penstock_bytes name = view_trim((struct penstock_bytes){open + 2, (size_t)(close - open - 2)});
-    *pointer = (struct penstock_bytes){0};
     if (view_is(name, "body"))
         return close + 2;
     if (strncmp(name.data, JSON_PREFIX "/", strlen(JSON_PREFIX "/")) != 0)

@@ -54,3 +54,4 @@ def test_each_way_that_mail_can_go(fleet, gateway):
                     message["Message-ID"]
                     == f"<{idempotency_key(fleet.name, 'mail', 'default', run)}@daily-report.invalid>"
                 )
+    assert {call.headers["content-type"] for call in gateway.calls} == {"application/json"}

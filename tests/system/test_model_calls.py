@@ -125,7 +125,7 @@ def test_a_contract_agrees_with_a_json_schema_validator_and_a_breach_is_not_retr
 
 
 def test_three_workers_use_a_token_quota_and_never_pass_it(fleet, gateway):
-    """Both buckets hold a tenth of a day's tokens, and fill so slowly that what is used does not depend on the machine's speed."""
+    """Both buckets hold a tenth of a day's tokens. They fill so slowly that the machine's speed does not matter."""
     provider = gateway.script = Provider(quota=20_000, period=8_640)
     model_job(fleet, [model(fleet, limits={"tokens": "200000/d"})], partitions=3)
     fleet.start_many(3)

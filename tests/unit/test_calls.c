@@ -11,6 +11,7 @@
 
 #include <cmocka.h>
 
+#include "base/clock.h"
 #include "config/config.h"
 #include "runtime/calls.h"
 
@@ -74,7 +75,7 @@ static penstock_job *start_call(struct rig *rig, struct call call)
     call.key = key;
     call.message = &message;
     if (call.deadline == 0)
-        call.deadline = calls_now() + PATIENCE_MS;
+        call.deadline = clock_now_ms() + PATIENCE_MS;
     return calls_start(rig->calls, &call);
 }
 
@@ -143,9 +144,9 @@ static void test_a_call_that_is_late_or_cancelled_is_not_begun(void **unused)
     (void)unused;
     struct rig rig = {.answer = PENSTOCK_DONE};
     open_rig(&rig, answer, 0, 4);
-    start_call(&rig, (struct call){.deadline = calls_now()});
+    start_call(&rig, (struct call){.deadline = clock_now_ms()});
     calls_cancel(start_call(&rig, (struct call){0}));
-    start_call(&rig, (struct call){.deadline = calls_now(), .reconcile = true});
+    start_call(&rig, (struct call){.deadline = clock_now_ms(), .reconcile = true});
     await_results(&rig, 3);
     assert_int_equal(rig.called + rig.cancelled, 0);
     assert_int_equal(rig.outcomes[PENSTOCK_RETRY], 2);

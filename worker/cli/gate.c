@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "handlers/llm/cases.h"
@@ -66,7 +67,7 @@ static void ask(struct gate *gate, const struct trial *trial, const struct str *
                             .key = key,
                             .body = {body->data, body->size},
                             .message = &message,
-                            .deadline = calls_now() + gate->cli->config->policy.types[trial->type].attempt_ms};
+                            .deadline = clock_now_ms() + gate->cli->config->policy.types[trial->type].attempt_ms};
         calls_start(gate->calls, &call);
         calls_flush(gate->calls);
         uv_run(&gate->loop, UV_RUN_DEFAULT);

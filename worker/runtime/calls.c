@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "handlers/http/client.h"
 #include "runtime/calls_bindings.h"
 #include "runtime/calls_job.h"
@@ -104,7 +104,7 @@ static void run(struct task *task)
     unsigned untouched = 0;
     if (function == NULL)
         decline(job, PENSTOCK_FAILED, "this program has none for the job type");
-    else if (calls_now() >= job->call.deadline)
+    else if (clock_now_ms() >= job->call.deadline)
         decline(job, PENSTOCK_RETRY, "its deadline passed first");
     else if (!atomic_compare_exchange_strong(&job->progress, &untouched, CALL_BEGUN))
         decline(job, PENSTOCK_RETRY, "it was cancelled first");
@@ -239,15 +239,9 @@ void calls_close(struct calls *calls)
 
 bool calls_wait(struct calls *calls, int64_t most_ms)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t nanoseconds = until.tv_nsec + most_ms % 1000 * 1000000;
-    until.tv_sec += most_ms / 1000 + nanoseconds / 1000000000;
-    until.tv_nsec = nanoseconds % 1000000000;
-
+    int64_t deadline = clock_now_ms() + most_ms;
     pthread_mutex_lock(&calls->lock);
-    while (calls->finished.count < calls->open_count &&
-           pthread_cond_clockwait(&calls->changed, &calls->lock, CLOCK_MONOTONIC, &until) == 0) {
+    while (calls->finished.count < calls->open_count && clock_wait_until(&calls->changed, &calls->lock, deadline)) {
     }
     bool idle = calls->finished.count == calls->open_count;
     pthread_mutex_unlock(&calls->lock);

@@ -1,5 +1,6 @@
 /* calls.h: carries out the core's calls. It builds the built-in handlers, binds the linked ones, runs each call on the
- * pool or on the loop, and hands results back on the loop in batches. Only the loop's thread may call these. */
+ * pool or on the loop, and hands results back on the loop in batches. Only the loop's thread may call these.
+ * Deadlines are read against clock_now_ms(). */
 #ifndef PENSTOCK_CALLS_H
 #define PENSTOCK_CALLS_H
 
@@ -16,9 +17,6 @@ struct calls_sink {
     void (*batch_end)(void *user);                                            /* After one or more. Optional. */
     void *user;
 };
-
-/* CLOCK_BOOTTIME in milliseconds, from any thread. Deadlines are read against it, so it must be the core's `now`. */
-int64_t calls_now(void);
 
 /* Keeps no pointer into the configuration. A call of a linked type that has no handler is `failed`. */
 enum penstock_status calls_new(struct calls **out, uv_loop_t *loop, const struct config *config, struct calls_sink sink,

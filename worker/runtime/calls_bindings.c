@@ -39,6 +39,7 @@ struct bindings *bindings_new(const struct config *config, struct http_client **
     for (size_t i = 0; i < count; i++) {
         struct binding *binding = &bindings->items[i];
         *binding = bind_handler(&config->handlers[i], *client);
+        binding->is_step = config->policy.types[i].workflow != NULL;
         binding->handler.type = binding->type = xstrdup(config->policy.types[i].name);
     }
     return bindings;

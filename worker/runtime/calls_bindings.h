@@ -11,6 +11,7 @@ struct binding {
     struct penstock_handler handler;
     void (*release)(struct penstock_handler *handler); /* NULL unless it is built in. */
     char *type;
+    bool is_step; /* Of a workflow. */
 };
 
 struct bindings {

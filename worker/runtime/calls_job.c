@@ -4,20 +4,13 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
-#include "runtime/calls.h"
+#include "base/clock.h"
+#include "runtime/calls_bindings.h"
 
 /* Far past any deadline or budget, yet safe to add up, here and as a double in Redis. */
 #define DELAY_MAX_MS ((int64_t)100 * 365 * 24 * 3600 * 1000)
 #define USE_MAX ((int64_t)1 << 50)
-
-int64_t calls_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static struct penstock_bytes lend(struct bytes bytes)
 {
@@ -51,7 +44,7 @@ int64_t penstock_job_number(const penstock_job *job, enum penstock_number which)
     case PENSTOCK_ATTEMPT:
         return job->call.attempt;
     case PENSTOCK_REMAINING_MS:
-        return max64(0, job->call.deadline - calls_now());
+        return max64(0, job->call.deadline - clock_now_ms());
     case PENSTOCK_DEADLINE:
         return job->call.deadline_wall;
     case PENSTOCK_FIRST_ATTEMPT:
@@ -75,16 +68,22 @@ int64_t penstock_job_number(const penstock_job *job, enum penstock_number which)
 bool penstock_job_header(const penstock_job *job, size_t index, struct penstock_bytes *name,
                          struct penstock_bytes *value)
 {
-    if (index >= job->call.message->header_count)
+    const struct message *message = job->call.message;
+    /* A step's body is JSON, whatever the record that started the run held. The last header of a name wins. */
+    bool is_step = job->bindings->items[job->call.type].is_step;
+    if (index >= message->header_count + is_step)
         return false;
-    *name = lend(job->call.message->headers[index].name);
-    *value = lend(job->call.message->headers[index].value);
+    struct header header = index < message->header_count
+                               ? message->headers[index]
+                               : (struct header){bytes_of("content-type"), bytes_of("application/json")};
+    *name = lend(header.name);
+    *value = lend(header.value);
     return true;
 }
 
 bool penstock_job_cancelled(const penstock_job *job)
 {
-    return (atomic_load(&job->progress) & CALL_CANCELLED) != 0 || calls_now() >= job->call.deadline;
+    return (atomic_load(&job->progress) & CALL_CANCELLED) != 0 || clock_now_ms() >= job->call.deadline;
 }
 
 static void replace(struct bytes *kept, struct bytes with)
