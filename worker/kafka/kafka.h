@@ -28,9 +28,6 @@ enum penstock_status kafka_partitions(struct kafka *kafka, const char *topic, in
 /* The first offset that is still there, and the one after the last. */
 enum penstock_status kafka_watermarks(struct kafka *kafka, const char *topic, int32_t partition, int64_t *start,
                                       int64_t *end, struct penstock_error *error);
-/* The fleet's committed offset, or -1. */
-enum penstock_status kafka_committed(struct kafka *kafka, const char *topic, int32_t partition, int64_t *offset,
-                                     struct penstock_error *error);
 /* Deletes the partition's records below `offset`. The embedded broker cannot. */
 enum penstock_status kafka_delete_records(struct kafka *kafka, const char *topic, int32_t partition, int64_t offset,
                                           struct penstock_error *error);

@@ -127,13 +127,3 @@ enum penstock_status offsets_committed(struct kafka *kafka, const char *group, s
     }
     return wait_end(&wait, code, error, "read the offsets of group %s", group);
 }
-
-enum penstock_status kafka_committed(struct kafka *kafka, const char *topic, int32_t partition, int64_t *offset,
-                                     struct penstock_error *error)
-{
-    struct place place = {.topic = topic, .partition = partition, .offset = -1};
-    enum penstock_status status = offsets_committed(kafka, kafka->config->policy.name, &place, 1, error);
-    *offset = place.offset;
-    bytes_free(&place.metadata);
-    return status;
-}
