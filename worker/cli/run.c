@@ -22,7 +22,7 @@ static void on_signal(int number)
 {
     int saved = errno;
     if (number == SIGINT) {
-        int64_t first = 0, now = clock_wall_ms();
+        int64_t first = 0, now = clock_now_ms();
         if (!atomic_compare_exchange_strong(&interrupted_ms, &first, now) && now - first > SECOND_INTERRUPT_MS)
             _exit(PENSTOCK_EFAILED); /* Like any crash, this loses no job. */
     }

@@ -38,6 +38,12 @@ static const struct {
     {"test.mock.num.brokers", {NULL}, "jobs would go to a broker that keeps nothing; use `run --embedded`"},
 };
 
+/* These would lift the bound on memory, but are common in files copied from other consumers, so they are not fatal. */
+static const char *const sized_by_buffer[] = {
+    "fetch.max.bytes",     "max.partition.fetch.bytes", "fetch.message.max.bytes",      "queued.max.messages.kbytes",
+    "queued.min.messages", "fetch.queue.backoff.ms",    "queue.buffering.max.messages", "queue.buffering.max.kbytes",
+};
+
 /* False for a property that penstock sets itself. */
 static bool is_free(struct reader *reader, const struct node *node)
 {
@@ -51,6 +57,12 @@ static bool is_free(struct reader *reader, const struct node *node)
                 return false;
         }
         return reader_fail(reader, node, "penstock sets this itself, so leave it out: %s", fixed[i].why);
+    }
+    for (size_t i = 0; i < COUNT_OF(sized_by_buffer); i++) {
+        if (strcmp(sized_by_buffer[i], node->key) == 0) {
+            reader_warn(reader, node, "is ignored: the client's queues and fetches are sized from 'buffer'");
+            return false;
+        }
     }
     return true;
 }
