@@ -18,7 +18,9 @@ def secured_broker(folder, authority, sasl_port, tls_port):
     authority.cert_pem.write_to_path(trust)
     issued = authority.issue_cert("127.0.0.1", key_type=trustme.KeyType.RSA)
     key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None)
-    pkcs8 = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    pkcs8 = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     keys.write_bytes(pkcs8 + issued.cert_chain_pems[0].bytes())
     broker = Broker(folder / "broker", format_args=["--add-scram", f"SCRAM-SHA-512=[name=worker,password={PASSWORD}]"])
     users = " ".join(f'user_{name}="{PASSWORD}"' for name in ("worker", "commands", "nobody"))
@@ -43,17 +45,17 @@ def secured_broker(folder, authority, sasl_port, tls_port):
 def grant_what_topics_prints(fleet):
     bindings = [
         AclBinding(
-            ResourceType[line["resource"].upper()],
+            ResourceType[line["kind"].upper()],
             line["name"],
             ResourcePatternType.LITERAL,
-            f"User:{line['principal']}",
+            f"User:{user}",
             "*",
             AclOperation[re.sub(r"(?<=.)([A-Z])", r"_\1", operation).upper()],
             AclPermissionType.ALLOW,
         )
         for line in fleet.cli_json("topics")
-        if line["kind"] == "acl"
-        for operation in line["operations"]
+        for user in ("worker", "commands")
+        for operation in line[user]
     ]
     for answer in fleet.kafka.admin.create_acls(bindings).values():
         answer.result()
