@@ -158,7 +158,9 @@ static void write_order(struct sim *sim, struct process *unused, void *data)
 
     struct copy *copy = kafka_copy(sim, &message);
     copy->op = order->op;
+    copy->op->repeated = copy->op->copies > 0;
     copy->op->bodies_written |= body_bit(message.value);
+    copy->op->fingerprints[conflict] = digest_fast(message.value, 0);
     kafka_append(sim, log->topic, log->partition, copy);
     sim->pending--;
 }

@@ -46,9 +46,9 @@ static void judge_repeat(struct sim *sim, struct attempt *attempt)
                 sim_fail(sim, op, "blind retry: the attempt of %.3f may have taken effect",
                          (double)earlier->began / SECOND);
         }
-        count += earlier->redrives == attempt->redrives;
+        count += earlier->grant.redrives == attempt->grant.redrives;
         if (sim->calm && sim->now < earlier->over + earlier->result.retry_after_ms && !earlier->stubborn &&
-            earlier->redrives == attempt->redrives && op->lost < 0)
+            earlier->grant.redrives == attempt->grant.redrives && op->lost < 0)
             sim_fail(sim, op, "a retry came before its Retry-After");
     }
     attempt->retry = count > 1 && op->lost < 0;
@@ -60,14 +60,14 @@ static void judge_repeat(struct sim *sim, struct attempt *attempt)
 static void judge_order(struct sim *sim, const struct attempt *attempt)
 {
     struct op *op = attempt->op;
-    if (!op->type->ordered || attempt->redrives > 0 || op->fire_time != 0)
+    if (!op->type->ordered || attempt->grant.redrives > 0 || op->fire_time != 0)
         return;
     tally(sim, TALLY_ORDERED);
     for (struct op *ahead = op->ahead; ahead != NULL; ahead = ahead->ahead) {
         if (ahead->ended < 0 && !ahead->deleted && !is_lost(sim, op, 0))
             sim_fail(sim, op, "out of order: %s, before it with the same key, has not ended", ahead->id);
         for (const struct attempt *other = ahead->attempts; other != NULL; other = other->earlier)
-            if (!other->reconcile && other->redrives == 0 && other->over > sim->now && !ahead->deleted &&
+            if (!other->reconcile && other->grant.redrives == 0 && other->over > sim->now && !ahead->deleted &&
                 !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now &&
                 !is_lost(sim, ahead, 0))
                 sim_fail(sim, op, "out of order: %s, before it with the same key, is still running", ahead->id);
@@ -76,7 +76,7 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
         return;
     for (const struct op *behind = op->behind; behind != NULL; behind = behind->behind)
         for (const struct attempt *other = behind->attempts; other != NULL; other = other->earlier)
-            if (!other->reconcile && other->redrives == 0)
+            if (!other->reconcile && other->grant.redrives == 0)
                 sim_fail(sim, op, "out of order: %s, after it with the same key, has run already", behind->id);
 }
 
@@ -132,8 +132,7 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         sim_fail(sim, op, "the call does not carry its record's headers");
         return;
     }
-    attempt->redrives = copy->redrives;
-    op->bodies_seen |= body_bit(call->message->value);
+
     if (attempt->grant.time < 0)
         sim_fail(sim, op, "a call began without a claim");
     if (copy->log->owner != attempt->process)
@@ -172,7 +171,7 @@ void judge_result(struct sim *sim, const struct attempt *attempt)
             tally(sim, TALLY_ABSENT);
             other->open = false;
         }
-        if (other == attempt && harmless)
+        if ((other == attempt && harmless) || (attempt->reconcile && outcome == PENSTOCK_REJECTED))
             other->open = false;
     }
 }
@@ -183,6 +182,8 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     if (record_unpack(before, &old) && old.state == RECORD_DONE && record->state != RECORD_DONE)
         sim_fail(sim, op, "`done` was overwritten");
     op->state = record->state;
+    for (unsigned i = 0; i < 2 && record_ended(record) && record->state < RECORD_DEAD; i++)
+        op->bodies_seen |= op->fingerprints[i] == record->fingerprint ? 1U << i : 0;
     if (record->state == RECORD_DONE) {
         if (gateway_ledger(sim, op) != PENSTOCK_DONE && !op->vouched)
             sim_fail(sim, op, "it is recorded as done, and never took effect");
@@ -192,8 +193,7 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
         if (record->state == RECORD_DROPPED && op->type->kind != TYPE_SKIP && op->type->drop_ms == 0)
             sim_fail(sim, op, "it was dropped, and no policy says so");
         op->rejected = op->rejected || record->state == RECORD_REJECTED;
-        op->bodies_seen =
-            record->state == RECORD_DROPPED || op->attempts == NULL ? op->bodies_written : op->bodies_seen;
+
         op->ended = max64(op->ended, record->redrives);
     }
 }
@@ -219,8 +219,12 @@ void judge_entry(struct sim *sim, const struct copy *entry, const struct envelop
         sim_fail(sim, op, "its entry has the wrong reason, %s", reason_name(envelope->reason));
     if (envelope->unknown || envelope->reason == REASON_CONFLICT)
         return;
+    /* An entry cannot know of a later owner's attempts. And any copy may publish the ending that a second copy chose.
+     */
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
-        if (attempt->open && attempt->redrives <= entry->redrives && !is_excused(sim, entry->parent, attempt))
+        if (attempt->open && attempt->reading.generation <= entry->parent.generation &&
+            attempt->grant.redrives <= entry->redrives && !is_excused(sim, entry->parent, attempt) &&
+            !(op->repeated && is_lost(sim, op, attempt->grant.time)))
             sim_fail(sim, op, "its entry says `applied: no`, but the attempt of %.3f may have taken effect",
                      (double)attempt->began / SECOND);
 }
@@ -241,7 +245,8 @@ void judge_filed(struct sim *sim, const struct copy *entry, const struct envelop
 static void judge_sequel(struct sim *sim, const struct op *op)
 {
     const struct type_policy *type = op->type;
-    if (type == NULL || !(op->done || op->rejected))
+    /* If Redis forgot the ending before it was published, the job may have gone to a person instead. */
+    if (type == NULL || !(op->done || op->rejected) || (op->lost >= 0 && op->state >= RECORD_DEAD))
         return;
     if (op->run == NULL) {
         if (type->results != NULL && !op->reported)

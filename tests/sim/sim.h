@@ -31,23 +31,25 @@
 #define TALLIES(X)                                                                                                     \
     X(JOBS, "jobs")                                                                                                    \
     X(DUPLICATES, "duplicates")                                                                                        \
-    X(CONFLICTS, "conflicts") X(INVALID, "invalid records") X(DELAYED, "delayed jobs") X(FLOODS, "floods")             \
-        X(FIRES, "schedule fires") X(ATTEMPTS, "attempts") X(RETRIES, "retries") X(FALLBACKS, "fallback calls")        \
-            X(RECONCILES, "reconcile calls") X(DOUBTED, "doubted, never tried") X(ABSENT, "absent, believed")          \
-                X(LATE_LANDINGS, "late landings") X(OVERRUNS, "overruns") X(CANCELS, "cancels")                        \
-                    X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap") X(COMPENSATIONS, "compensations")       \
-                        X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused") X(WAITS, "moves to wait") X(      \
-                            DEAD, "dead letters") X(REVIEWS, "review entries") X(POISONED, "dead of crashes")          \
-                            X(LATE_RESULTS, "late results") X(VERDICTS, "verdicts") X(APPROVALS, "approvals") X(       \
-                                PAUSES, "pauses") X(RELOADS, "reloads") X(CRASHES, "crashes") X(STOPS, "clean stops")  \
-                                X(FREEZES, "freezes") X(EVICTIONS, "sessions lost") X(REBALANCES, "rebalances")        \
-                                    X(FAILED_COMMITS, "failed commits") X(FAILED_PUBLISHES, "failed publishes")        \
-                                        X(FALSE_FAILURES, "applied, told failed") X(LOST_BATCHES, "lost batches")      \
-                                            X(STRAY_BATCHES, "batches out of order") X(FULL_BATCHES, "Redis full")     \
-                                                X(RESTARTS, "Redis restarts") X(FLUSHES, "Redis flushes")              \
-                                                    X(ROLLBACKS, "Redis rollbacks") X(EXPIRIES, "records expired")     \
-                                                        X(CLOCK_JUMPS, "clock jumps") X(TRUNCATIONS, "truncations")    \
-                                                            X(SECOND_COPIES, "edge: second copy")
+    X(CONFLICTS, "conflicts")                                                                                          \
+    X(INVALID, "invalid records") X(DELAYED, "delayed jobs") X(FLOODS, "floods") X(FIRES, "schedule fires")            \
+        X(ATTEMPTS, "attempts") X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")  \
+            X(DOUBTED, "doubted, never tried") X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings") X(      \
+                OVERRUNS, "overruns") X(CANCELS, "cancels") X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap") \
+                X(COMPENSATIONS, "compensations") X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused")         \
+                    X(WAITS, "moves to wait") X(DEAD, "dead letters") X(REVIEWS, "review entries")                     \
+                        X(POISONED, "dead of crashes") X(LATE_RESULTS, "late results") X(VERDICTS, "verdicts")         \
+                            X(APPROVALS, "approvals") X(PAUSES, "pauses") X(RELOADS, "reloads") X(CRASHES, "crashes")  \
+                                X(STOPS, "clean stops") X(FREEZES, "freezes") X(EVICTIONS, "sessions lost")            \
+                                    X(REBALANCES, "rebalances") X(FAILED_COMMITS, "failed commits")                    \
+                                        X(FAILED_PUBLISHES, "failed publishes")                                        \
+                                            X(FALSE_FAILURES, "applied, told failed") X(LOST_BATCHES, "lost batches")  \
+                                                X(STRAY_BATCHES, "batches out of order") X(FULL_BATCHES, "Redis full") \
+                                                    X(RESTARTS, "Redis restarts") X(FLUSHES, "Redis flushes")          \
+                                                        X(ROLLBACKS, "Redis rollbacks") X(EXPIRIES, "records expired") \
+                                                            X(CLOCK_JUMPS, "clock jumps")                              \
+                                                                X(TRUNCATIONS, "truncations")                          \
+                                                                    X(SECOND_COPIES, "edge: second copy")
 
 #define TALLY_ENUM(name, text) TALLY_##name,
 enum tally { TALLIES(TALLY_ENUM) TALLY_COUNT };
@@ -92,7 +94,7 @@ struct reading {
 struct grant {
     int64_t time; /* -1 if there is none. */
     int64_t day;  /* On Redis's clock. */
-    uint32_t losses;
+    uint32_t losses, redrives;
 };
 
 struct attempt {
@@ -106,7 +108,6 @@ struct attempt {
     bool open;  /* For all that the fleet has been told, it may have taken effect. */
     bool lands; /* It does take effect, at `lands_at`. */
     size_t dependency;
-    uint32_t redrives;
     struct grant grant;
     int64_t began, deadline, over, lands_at, spent;
     struct result result;
@@ -124,12 +125,13 @@ struct op {
     struct op *ahead;  /* The one before it with the same key, if its type is ordered. */
     struct op *behind; /* And the one after. */
     int64_t written, not_before, expires, fire_time;
-    bool poison;
+    bool poison, repeated;
 
     uint32_t copies, live_copies;
     uint32_t bodies_written, bodies_seen; /* A bit for each payload that producers gave it. */
-    uint32_t redrives;                    /* The highest that was published. */
-    int64_t ended;                        /* The highest redrive count with a durable ending; -1 if none. */
+    uint64_t fingerprints[2];
+    uint32_t redrives; /* The highest that was published. */
+    int64_t ended;     /* The highest redrive count with a durable ending; -1 if none. */
     bool done, rejected, vouched, reported, deleted, marked, second_copy;
 
     struct attempt *attempts;

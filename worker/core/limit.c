@@ -240,7 +240,8 @@ void limits_answered(struct core *core, const struct exchange *exchange, struct 
 /* What goes back to a meter when a claim is over. An unknown result keeps its reservation. */
 static int64_t refund_of(const struct core *core, const struct job *job, const struct result *result, unsigned measure)
 {
-    int64_t refund = amount_of(job, measure);
+    /* A bucket may have filled up since an unused claim took from it, and giving that back would exceed the burst. */
+    int64_t refund = result != NULL || measure == MEASURE_COST ? amount_of(job, measure) : 0;
     if (result != NULL) {
         bool told = measure == MEASURE_TOKENS ? result->has_tokens : measure == MEASURE_COST && result->has_cost;
         refund = told ? refund - (measure == MEASURE_TOKENS ? result->tokens : result->cost) : 0;
@@ -270,10 +271,10 @@ void limits_release(struct core *core, struct job *job, const struct result *res
         }
     }
     bool succeeded = result != NULL && (result->outcome == PENSTOCK_DONE || result->outcome == PENSTOCK_REJECTED);
-    if (job->retry && (succeeded || result == NULL))
+    if (job->retry && succeeded) {
         core->budget.meter.adjust += 1;
-    if (job->retry && succeeded)
         core->budget.gain += core->policy->budget.ratio;
+    }
     tenant_wake(core, job->lane->tenant);
 }
 

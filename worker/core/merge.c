@@ -49,26 +49,36 @@ static void found_none(const struct core *core, struct job *job)
     keep_ours(job);
 }
 
+/* A decision must take effect, or its entry would be closed and the job gone. But whoever made it knew nothing of what
+ * another copy has done since Redis lost the entry's record. */
+static void reopen(const struct core *core, struct job *job, const struct record *theirs)
+{
+    struct record *ours = &job->record;
+    bool live = theirs->epoch == core->epoch && !record_ended(theirs);
+    if (unsettled(theirs) && (live || theirs->attempt > ours->attempt))
+        doubt_from_now(core, job);
+    keep_ours(job);
+}
+
 static void found_other(struct core *core, struct job *job, const struct record *theirs, bool owner_alive)
 {
     struct record *ours = &job->record;
-    bool current = theirs->epoch == core->epoch, live = current && !record_ended(theirs);
-    bool reopens = ours->redrives > theirs->redrives && theirs->state != RECORD_DONE;
-    if (reopens && !live) {
-        keep_ours(job);
+    bool current = theirs->epoch == core->epoch, ahead = ours->redrives > theirs->redrives;
+    if (ahead && theirs->state != RECORD_DONE) {
+        reopen(core, job, theirs);
         return;
     }
-    if (theirs->fingerprint != ours->fingerprint && !(ours->redrives > theirs->redrives && !reopens)) {
+    if (theirs->fingerprint != ours->fingerprint && !ahead) {
         conflict(job);
         return;
     }
-    bool same_history = current && ours->epoch == core->epoch && !reopens;
+    bool same_history = current && ours->epoch == core->epoch;
     if (record_ended(theirs) || same_history || theirs->redrives > ours->redrives) {
         take_theirs(job, theirs, owner_alive);
         return;
     }
-    bool theirs_wins = theirs->attempt > ours->attempt || ours->state == RECORD_NONE || reopens ||
-                       (current && theirs->state == RECORD_RUNNING);
+    bool theirs_wins =
+        theirs->attempt > ours->attempt || ours->state == RECORD_NONE || (current && theirs->state == RECORD_RUNNING);
     const struct record *winner = theirs_wins ? theirs : ours, *loser = theirs_wins ? ours : theirs;
     /* An attempt made since the loss of data knew nothing of the ones before it. */
     if (unsettled(loser) && (loser->attempt >= winner->attempt || loser->epoch != winner->epoch))
