@@ -85,7 +85,7 @@ class Demo:
         return done.stdout
 
     def entries(self, queue: str) -> set[str]:
-        return {json.loads(line)["id"] for line in self.cli(queue, "list", "--all", "--json").splitlines()}
+        return {json.loads(line)["id"] for line in self.cli(queue, "list", "--json").splitlines()}
 
     def get(self, path: str) -> str:
         try:
@@ -97,15 +97,7 @@ class Demo:
             return ""
 
     def worker_pid(self) -> int:
-        """Of the two children of `run --embedded`, the one that is not Redis."""
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            try:
-                head, _, tail = stat.read_text().rpartition(") ")
-            except OSError:
-                continue
-            if int(tail.split()[1]) == self.servers.pid and "redis" not in head:
-                return int(stat.parent.name)
-        raise DemoError("the worker is not running")
+        return int(re.findall(r"the worker is process (\d+)", self.log.read_text())[-1])
 
     def answered(self) -> set[str]:
         return {call.id for call in self.gateway.ledger + self.gateway.declined}
