@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "admin/access.h"
+#include "admin/api.h"
+#include "admin/console.h"
 #include "admin/metrics.h"
 #include "admin/request.h"
 #include "base/log.h"
@@ -18,6 +21,7 @@
 
 struct admin {
     struct admin_sources sources;
+    struct api *api;
     struct MHD_Daemon *daemon;
 };
 
@@ -48,7 +52,7 @@ static const struct {
     page_fn *serve;
 } open_pages[] = {{"/healthz", page_health}, {"/readyz", page_ready}, {"/metrics", page_metrics}};
 
-static void route(const struct request *request, struct reply *reply)
+static void route(struct api *api, const struct request *request, struct reply *reply)
 {
     for (size_t i = 0; i < COUNT_OF(open_pages); i++) {
         if (strcmp(request->path, open_pages[i].path) != 0)
@@ -59,8 +63,16 @@ static void route(const struct request *request, struct reply *reply)
             reply->status = MHD_HTTP_METHOD_NOT_ALLOWED;
         return;
     }
-    reply->status = MHD_HTTP_NOT_FOUND;
-    buf_add_text(&reply->body, "no such page\n");
+    if (strncmp(request->path, API_PREFIX, strlen(API_PREFIX)) == 0) {
+        api_serve(api, request, reply);
+        return;
+    }
+    struct penstock_error why;
+    reply->status = access_check_site(request, &why);
+    if (reply->status == MHD_HTTP_OK)
+        console_serve(request, reply);
+    else
+        buf_printf(&reply->body, "%s\n", why.message);
 }
 
 static enum MHD_Result send_reply(struct MHD_Connection *connection, struct reply *reply)
@@ -73,6 +85,10 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct repl
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, reply->content_type);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Content-Security-Policy",
+                            "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+    if (reply->status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     enum MHD_Result result = MHD_queue_response(connection, reply->status, response);
     MHD_destroy_response(response);
     return result;
@@ -110,7 +126,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         reply.status = MHD_HTTP_CONTENT_TOO_LARGE;
         buf_printf(&reply.body, "a request's body has at most %d bytes\n", REQUEST_BODY_MAX);
     } else {
-        route(&request, &reply);
+        route(admin->api, &request, &reply);
     }
     return send_reply(connection, &reply);
 }
@@ -191,6 +207,7 @@ enum penstock_status admin_start(struct admin_sources sources, struct admin **ou
 
     struct admin *admin = xcalloc(1, sizeof *admin);
     admin->sources = sources;
+    admin->api = api_new();
     /* A thread for each connection, so that a page that waits for Kafka never delays a health check. */
     admin->daemon =
         MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
@@ -198,6 +215,7 @@ enum penstock_status admin_start(struct admin_sources sources, struct admin **ou
                          CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S, MHD_OPTION_THREAD_STACK_SIZE,
                          STACK_BYTES, MHD_OPTION_NOTIFY_COMPLETED, on_request_end, NULL, MHD_OPTION_END);
     if (admin->daemon == NULL) {
+        api_free(admin->api);
         free(admin); /* The library has closed the socket. */
         return error_set(error, PENSTOCK_EFAILED, "cannot start the admin server's thread");
     }
@@ -210,6 +228,8 @@ void admin_stop(struct admin *admin)
 {
     if (admin == NULL)
         return;
+    api_interrupt(admin->api);
     MHD_stop_daemon(admin->daemon);
+    api_free(admin->api);
     free(admin);
 }

@@ -1,0 +1,20 @@
+/* access.h: who may use the API and the console. Metrics and health are not asked about here. */
+#ifndef PENSTOCK_ACCESS_H
+#define PENSTOCK_ACCESS_H
+
+#include "admin/request.h"
+#include "config/config.h"
+
+struct visitor {
+    const char *name; /* Goes to the audit topic. */
+    enum role role;
+};
+
+/* Each returns an HTTP status, and unless that is 200, says why in `error`. */
+
+/* Whether anything but metrics and health may be served to this request. */
+unsigned access_check_site(const struct request *request, struct penstock_error *error);
+/* Whether the API may be, and to whom. */
+unsigned access_identify(const struct request *request, struct visitor *out, struct penstock_error *error);
+
+#endif
