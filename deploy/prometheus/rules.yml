@@ -156,7 +156,7 @@ groups:
 
       - alert: PenstockScheduleMissed
         expr: >-
-          sum by (job, schedule) (increase(penstock_schedule_missed_total{reason!="pause"}[1h])) > 0
+          sum by (job, schedule) (increase(penstock_schedule_missed_total[1h])) > 0
           or max by (job, schedule) (penstock_schedule_overdue_seconds) > 600
         labels: {severity: ticket}
         annotations:

@@ -168,7 +168,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'penstock_schedule_missed_total{job="a",schedule="daily",reason="late"}', values: 0x5 1x15}
-      - {series: 'penstock_schedule_missed_total{job="a",schedule="hourly",reason="pause"}', values: 0x5 1x15}
+      - {series: 'penstock_schedule_missed_total{job="a",schedule="hourly",reason="late"}', values: 1x20}
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="PenstockScheduleMissed", alertstate="firing"})
         eval_time: 10m
