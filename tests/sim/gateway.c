@@ -33,6 +33,7 @@ static void call_returns(struct sim *sim, struct process *process, void *data)
 void gateway_cancel(struct sim *sim, struct attempt *attempt)
 {
     tally(sim, TALLY_CANCELS);
+    attempt->process->overruns++;
     TRACE(sim, attempt->process, attempt->op, "cancels the call");
     if (attempt->job == NULL)
         sim_fail(sim, attempt->op, "a call was cancelled after it had returned");
@@ -69,7 +70,7 @@ static int64_t succeed(struct sim *sim, struct attempt *attempt)
 {
     int64_t returns = promptly(sim, attempt);
     if (sim->flood)
-        returns = min64(attempt->deadline, sim->now + (attempt->op->tenant == 0 ? FLOOD_CALL_MS : 5));
+        returns = sim->now + (attempt->op->floods && sim->flood != FLOOD_FAILING ? FLOOD_CALL_MS : 5);
     attempt->result.outcome = PENSTOCK_DONE;
     attempt->lands = true;
     attempt->lands_at = draw(sim, sim->now, returns);
@@ -110,6 +111,12 @@ static int64_t refuse(struct sim *sim, struct attempt *attempt)
     if (attempt->result.outcome == PENSTOCK_RETRY && chance(sim, 3))
         attempt->result.throttle_ms = draw(sim, 1, 3 * SECOND);
     return promptly(sim, attempt);
+}
+
+static int64_t throttle(const struct sim *sim, struct attempt *attempt)
+{
+    attempt->result.outcome = PENSTOCK_RETRY;
+    return sim->now + 5;
 }
 
 static void poison_acts(struct sim *sim, struct process *process, void *data)
@@ -153,6 +160,8 @@ void gateway_call(struct sim *sim, struct process *process, const struct call *c
         returns = reconcile(sim, attempt, sick);
     else if (op->poison)
         sim_at(sim, sim->now + draw(sim, 0, 5), poison_acts, process, NULL);
+    else if (op->floods && sim->flood == FLOOD_FAILING && sim->now < sim->heals_at)
+        returns = throttle(sim, attempt);
     else if (!sick)
         returns = succeed(sim, attempt);
     else

@@ -44,7 +44,8 @@ static void fire(struct sim *sim, const struct process *process, int64_t fire_ti
         copy->op->fire_time = fire_time;
         copy->op->not_before = fire_time - sim->origin;
         tally(sim, TALLY_FIRES);
-        bool keeps_all = sim->schedule.catch_up == CATCH_UP_EACH && sim->schedule.overlap != OVERLAP_SKIP;
+        bool keeps_all = sim->schedule.catch_up == CATCH_UP_EACH && sim->schedule.overlap != OVERLAP_SKIP &&
+                         sim->schedule.deadline_ms == 0;
         if (keeps_all && sim->last_fire != 0 && fire_time > sim->last_fire + MINUTE)
             sim_fail(sim, copy->op, "the fire time before it was skipped");
         sim->last_fire = max64(sim->last_fire, fire_time);

@@ -61,10 +61,7 @@ bool judge_gauges(struct sim *sim, struct process *process)
     process_set_time(sim, process);
     struct report *report = core_report(process->core);
     /* A handler that overruns keeps the record that it was given, while the job goes on with a copy. */
-    uint32_t overruns = 0;
-    for (const struct attempt *attempt = sim->attempts; process->calls > 0 && attempt != NULL;
-         attempt = attempt->previous)
-        overruns += attempt->process == process && attempt->job != NULL && attempt->over < sim->now;
+    uint32_t overruns = (uint32_t)min64(process->overruns, sim->policy->slots);
     if (report->buffer_jobs > sim->policy->buffer_jobs + overruns || report->buffer_bytes > sim->policy->buffer_bytes)
         sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,
                  (long long)report->buffer_bytes);
@@ -164,7 +161,11 @@ void judge_rates(struct sim *sim)
             judge_rate(sim, calls + i, end - i, scope);
             judge_cost(sim, calls + i, count - i, scope);
         }
-        if (is_failed_retry(calls[i]))
-            judge_budget(sim, calls + i, end - i, sim->policy->budget.ratio * (double)i);
+        if (!is_failed_retry(calls[i]))
+            continue;
+        double gains = sim->policy->budget.ratio * (double)i;
+        for (size_t j = 0; j < i; j++) /* A retry that succeeds gives its token back with its result. */
+            gains += calls[j]->retry && !is_failed_retry(calls[j]) && calls[j]->op->stored >= calls[i]->grant.time;
+        judge_budget(sim, calls + i, end - i, gains);
     }
 }

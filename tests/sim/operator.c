@@ -99,11 +99,14 @@ void operator_brief(struct sim *sim, struct process *process, void *data)
 void operator_pause(struct sim *sim, bool paused)
 {
     const char *names[] = {[PAUSE_ALL] = "",
-                           [PAUSE_TENANT] = tenant_names[draw_index(sim, 2)],
-                           [PAUSE_TYPE] = sim->policy->types[draw_index(sim, sim->policy->type_count)].name,
+                           [PAUSE_TENANT] = tenant_names[sim->flood ? 0 : draw_index(sim, 2)],
+                           [PAUSE_TYPE] =
+                               sim->policy->types[sim->flood ? 0 : draw_index(sim, sim->policy->type_count)].name,
                            [PAUSE_DEPENDENCY] = sim->policy->dependencies[draw_index(sim, SIM_DEPENDENCIES)].name};
-    enum pause_kind kind = sim->flood ? PAUSE_TENANT : (enum pause_kind)draw_index(sim, COUNT_OF(names));
-    sim->pause = (struct pause){kind, bytes_of(sim->flood ? tenant_names[0] : names[kind])};
+    enum pause_kind kind = (enum pause_kind)draw_index(sim, COUNT_OF(names));
+    if (sim->flood)
+        kind = sim->flood == FLOOD_TENANT ? PAUSE_TENANT : PAUSE_TYPE;
+    sim->pause = (struct pause){kind, bytes_of(names[kind])};
     sim->paused = paused;
     if (paused) {
         tally(sim, TALLY_PAUSES);

@@ -15,6 +15,7 @@ struct order {
     uint32_t number;
     int padding;
     enum flaw flaw;
+    bool floods;
 };
 
 static uint64_t key_hash(const unsigned char key[OPERATION_KEY_SIZE])
@@ -116,6 +117,7 @@ static struct op *first_op(struct sim *sim, const struct order *order, const str
             op->ahead->behind = op;
         *order->last_of_key = op;
     }
+    op->floods = order->floods;
     if (sim->flood)
         return op;
     if (!type->ordered && chance(sim, 8)) {
@@ -180,11 +182,20 @@ static enum flaw draw_flaw(struct sim *sim, const struct type_policy *type)
     return type->tenanted && chance(sim, 60) ? FLAW_NO_TENANT : FLAW_BAD_TIME;
 }
 
+static void join_flood(struct sim *sim, struct order *order)
+{
+    order->floods = chance(sim, 85);
+    if (sim->flood == FLOOD_TENANT)
+        order->tenant = order->floods ? 0 : 1 + draw_index(sim, SIM_TENANTS - 1);
+    if (sim->flood == FLOOD_TYPE)
+        order->type = &sim->setup.types[!order->floods];
+}
+
 void producer_start(struct sim *sim)
 {
     struct op *(*last)[SIM_TENANTS][KEYS] = sim_alloc(sim, SIM_TYPES_MAX * sizeof *last);
     int count = (int)(sim->flood ? draw(sim, 150, 250) : draw(sim, 5, chance(sim, 25) ? 160 : 60));
-    int flooding = sim->flood ? 85 : (int)draw(sim, 0, 80);
+    int flooding = (int)draw(sim, 0, 80);
     int repeating = (int)draw(sim, 0, 15);
     int64_t span = sim->flood ? 5 * SECOND : sim->heals_at;
     int64_t bursts = draw(sim, 1, 8);
@@ -199,6 +210,8 @@ void producer_start(struct sim *sim)
         while (order->type->topic == NULL);
         order->number = (uint32_t)i;
         order->tenant = chance(sim, flooding) ? 0 : draw_index(sim, SIM_TENANTS);
+        if (sim->flood)
+            join_flood(sim, order);
         if (!order->type->tenanted)
             order->tenant = DEFAULT_TENANT;
         order->key = draw_index(sim, KEYS);

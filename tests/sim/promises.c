@@ -22,12 +22,13 @@ static bool follows(const struct sim *sim, struct reading reading, const struct 
 }
 
 /* The edge of promise 2: a second copy that comes after the record expired or was lost. */
-static bool is_excused(struct sim *sim, struct reading reading, const struct attempt *attempt)
+static bool is_excused(struct sim *sim, struct attempt *attempt, bool second_copy)
 {
-    if (follows(sim, reading, attempt) || !is_lost(sim, attempt->op, attempt->grant.time))
+    if (!second_copy || !is_lost(sim, attempt->op, attempt->grant.time))
         return false;
     tally(sim, TALLY_SECOND_COPIES);
-    TRACE(sim, NULL, attempt->op, "(copy %u is a second copy, and the record was lost)", reading.copy);
+    TRACE(sim, NULL, attempt->op, "(that is a second copy, and the record was lost)");
+    attempt->open = false;
     attempt->op->second_copy = true;
     return true;
 }
@@ -39,13 +40,10 @@ static void judge_repeat(struct sim *sim, struct attempt *attempt)
     for (struct attempt *earlier = op->attempts; earlier != NULL; earlier = earlier->earlier) {
         if (earlier->reconcile)
             continue;
-        if (earlier->open && op->type->on_unknown != UNKNOWN_RETRY) {
-            if (is_excused(sim, attempt->reading, earlier))
-                earlier->open = false;
-            else
-                sim_fail(sim, op, "blind retry: the attempt of %.3f may have taken effect",
-                         (double)earlier->began / SECOND);
-        }
+        if (earlier->open && op->type->on_unknown != UNKNOWN_RETRY &&
+            !is_excused(sim, earlier, !follows(sim, attempt->reading, earlier)))
+            sim_fail(sim, op, "blind retry: the attempt of %.3f may have taken effect",
+                     (double)earlier->began / SECOND);
         count += earlier->grant.redrives == attempt->grant.redrives;
         if (sim->calm && sim->now < earlier->over + earlier->result.retry_after_ms && !earlier->stubborn &&
             earlier->grant.redrives == attempt->grant.redrives && op->lost < 0)
@@ -153,8 +151,8 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
     }
     if (sim->calm && op->expires != 0 && attempt->deadline > op->expires && copy->redrives == 0)
         sim_fail(sim, op, "an attempt outlives the producer's deadline");
-    if (sim->flood && op->tenant != 0 && op->attempts == NULL && sim->now > op->written + QUIET_WAIT_MS)
-        sim_fail(sim, op, "another tenant's flood held it up for %lld ms", (long long)(sim->now - op->written));
+    if (sim->flood && !op->floods && op->attempts == NULL && sim->now > op->written + QUIET_WAIT_MS)
+        sim_fail(sim, op, "a flood held it up for %lld ms", (long long)(sim->now - op->written));
     judge_repeat(sim, attempt);
     judge_order(sim, attempt);
     if (op->run != NULL)
@@ -221,10 +219,10 @@ void judge_entry(struct sim *sim, const struct copy *entry, const struct envelop
         return;
     /* An entry cannot know of a later owner's attempts. And any copy may publish the ending that a second copy chose.
      */
-    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+    for (struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
         if (attempt->open && attempt->reading.generation <= entry->parent.generation &&
-            attempt->grant.redrives <= entry->redrives && !is_excused(sim, entry->parent, attempt) &&
-            !(op->repeated && is_lost(sim, op, attempt->grant.time)))
+            attempt->grant.redrives <= entry->redrives &&
+            !is_excused(sim, attempt, op->repeated || !follows(sim, entry->parent, attempt)))
             sim_fail(sim, op, "its entry says `applied: no`, but the attempt of %.3f may have taken effect",
                      (double)attempt->began / SECOND);
 }

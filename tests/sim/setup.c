@@ -156,20 +156,28 @@ static void draw_workflow(struct sim *sim)
     }
 }
 
-/* One tenant, held to one slow call at a time, and nothing else in the way of the others. */
 static void draw_flood(struct sim *sim)
 {
+    static const char *const names[] = {"charge", "refund"};
     struct setup *setup = &sim->setup;
-    struct type_policy *type = add_type(sim, "charge");
-    feed(sim, type, user_topics[0], false);
-    type->tenanted = true;
-    type->tenant = (struct selector){SELECT_HEADER, "tenant"};
-    type->ordered = chance(sim, 40);
-    type->limit = (struct limit_policy){0};
-    type->queue_ms = 0;
-    setup->tenants[0].limit.concurrency = 1;
+    size_t count = sim->flood == FLOOD_TYPE || chance(sim, 40) ? 2 : 1;
+    for (size_t i = 0; i < count; i++) {
+        struct type_policy *type = add_type(sim, names[i]);
+        feed(sim, type, user_topics[0], count > 1);
+        if (sim->flood == FLOOD_TENANT) {
+            type->tenanted = true;
+            type->tenant = (struct selector){SELECT_HEADER, "tenant"};
+        }
+        type->ordered = sim->flood != FLOOD_FAILING && chance(sim, 40);
+        type->limit = (struct limit_policy){.concurrency = sim->flood == FLOOD_TYPE && i == 0};
+        type->priority = PRIORITY_NORMAL;
+        type->queue_ms = type->promote_ms = 0;
+        type->total_ms = 60 * MINUTE;
+        type->retry.max_attempts = 0;
+    }
+    setup->tenants[0].limit.concurrency = sim->flood == FLOOD_TENANT;
     setup->policy.slots = (uint32_t)draw(sim, 3, 8);
-    setup->policy.buffer_jobs = (uint32_t)draw(sim, 16, 64);
+    setup->policy.buffer_jobs = (uint32_t)draw(sim, 32, 100);
     setup->policy.buffer_bytes = 1 << 25;
 }
 
@@ -186,7 +194,7 @@ void setup_draw(struct sim *sim)
                               .types = setup->types};
     memcpy(policy->topics, own_topics, sizeof own_topics);
     sim->policy = policy;
-    sim->flood = chance(sim, 4);
+    sim->flood = chance(sim, 4) ? (enum flood)draw(sim, FLOOD_TENANT, FLOOD_FAILING) : FLOOD_NONE;
     sim->host_count = (size_t)draw(sim, 1, HOSTS_MAX);
     sim->split = (int32_t)draw(sim, 1, SPLIT_MAX);
     /* Shortly before the midnight that ends January 2027, when amounts for the day and the month start again. */

@@ -32,8 +32,9 @@
     X(JOBS, "jobs")                                                                                                    \
     X(DUPLICATES, "duplicates")                                                                                        \
     X(CONFLICTS, "conflicts")                                                                                          \
-    X(INVALID, "invalid records") X(DELAYED, "delayed jobs") X(FLOODS, "floods") X(FIRES, "schedule fires")            \
-        X(ATTEMPTS, "attempts") X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")  \
+    X(INVALID, "invalid records")                                                                                      \
+    X(DELAYED, "delayed jobs") X(FLOODS, "floods") X(FIRES, "schedule fires") X(ATTEMPTS, "attempts")                  \
+        X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")                          \
             X(DOUBTED, "doubted, never tried") X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings") X(      \
                 OVERRUNS, "overruns") X(CANCELS, "cancels") X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap") \
                 X(COMPENSATIONS, "compensations") X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused")         \
@@ -125,7 +126,7 @@ struct op {
     struct op *ahead;  /* The one before it with the same key, if its type is ordered. */
     struct op *behind; /* And the one after. */
     int64_t written, not_before, expires, fire_time;
-    bool poison, repeated;
+    bool poison, repeated, floods;
 
     uint32_t copies, live_copies;
     uint32_t bodies_written, bodies_seen; /* A bit for each payload that producers gave it. */
@@ -185,7 +186,7 @@ struct process {
     char name[16];
     int64_t clock; /* Its `now`, less the true time. */
     int64_t turn_at, frozen_until, heard, last_batch, last_answer, last_commit;
-    uint32_t spins, calls;
+    uint32_t spins, calls, overruns;
     bool stopping, committing, revoking;
 
     enum membership membership;
@@ -218,6 +219,14 @@ struct setup {
     struct condition conditions[SIM_TYPES_MAX];
 };
 
+/* A run that is judged by promise 5: most of its jobs get nowhere, and nothing else is in the way of the rest. */
+enum flood {
+    FLOOD_NONE,
+    FLOOD_TENANT, /* They are one tenant's, which is paused or held to one slow call at a time, */
+    FLOOD_TYPE,   /* or one job type's, */
+    FLOOD_FAILING /* or anybody's, and fail again and again. */
+};
+
 enum tracing { TRACE_NONE, TRACE_FOCUS, TRACE_ALL };
 
 struct sim;
@@ -239,8 +248,9 @@ struct sim {
 
     struct setup setup;
     const struct policy *policy; /* The latest: setup.policy, or a reloaded copy. */
-    bool flood, calm;            /* A flood is judged by promise 5. A calm run has no faults. */
-    uint32_t faults;             /* A bit for each that is allowed now. */
+    enum flood flood;
+    bool calm;       /* No faults. */
+    uint32_t faults; /* A bit for each that is allowed now. */
     int mishap_percent, sick_percent;
     int64_t heals_at, skew_max, outage_until[SIM_DEPENDENCIES];
     uint32_t pending; /* Jobs and verdicts that are yet to be written. */

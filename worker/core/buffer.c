@@ -168,8 +168,13 @@ void job_set_phase(struct core *core, struct job *job, enum job_phase phase)
     heap_remove(&core->job_timers, &job->timer);
     if (old == JOB_QUEUED || old == JOB_STARVED)
         lane_refresh(core, job->lane);
-    if (is_resting(old) != is_resting(phase))
-        job->lane->type->resting += is_resting(phase) ? share_of(core, job) : -share_of(core, job);
+    if (is_resting(old) == is_resting(phase))
+        return;
+    int64_t share = is_resting(phase) ? share_of(core, job) : -share_of(core, job);
+    job->lane->resting += share;
+    job->lane->type->resting += share;
+    if (is_resting(phase))
+        tracks_steer_soon(core);
 }
 
 static void replace_text(struct bytes *owned, struct bytes text)

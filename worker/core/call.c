@@ -283,7 +283,7 @@ static int64_t judge_answer(struct core *core, struct job *job, const struct res
         return 0;
     }
     /* Until it has settled, a request may still be on its way to the receiver. */
-    if (result->outcome == PENSTOCK_ABSENT && job->started >= settled_at) {
+    if (result->outcome == PENSTOCK_ABSENT && job->started >= settled_at && !job_has_foreign_deadline(core, job)) {
         record->unknown = false;
         if (job_is_retry(job))
             return backoff_ms(core, job);

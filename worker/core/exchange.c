@@ -7,8 +7,9 @@
 #define PROBE_MS 100
 #define FULL_PAUSE_MS 500
 #define LEASE_SLACK_MS 3000
-#define LEASE_MAX_MS (60000 + 2 * HEARTBEAT_MS) /* Only a heartbeat renews every permit; other batches may follow it.  \
-                                                 */
+#define LEASE_MAX_MS                                                                                                   \
+    (60000 + 2 * HEARTBEAT_MS) /* Only a heartbeat renews every permit; other batches may follow it.                   \
+                                */
 #define SKEW_KEEP_MS 10000
 #define VALUES_MAX (4 << 20)
 

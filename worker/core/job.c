@@ -24,6 +24,12 @@ bool job_is_retry(const struct job *job)
     return job->record.attempt > job->record.attempt_base && !job_needs_reconciling(job);
 }
 
+bool job_has_foreign_deadline(const struct core *core, const struct job *job)
+{
+    const struct record *record = &job->record;
+    return record->epoch != core->epoch && (record->state == RECORD_RUNNING || (record->unknown && record->epoch != 0));
+}
+
 bool job_is_in_doubt(const struct core *core, const struct job *job)
 {
     const struct partition *partition = job->partition;
@@ -187,9 +193,7 @@ static void apply_doubt(struct core *core, struct job *job)
         job->doubt_until = max64(job->doubt_until, job->partition->assigned_at + policy->attempt_ms);
         job->doubt_until += job->doubt_until == 0;
     }
-    /* Its deadline was stamped by what may be another machine's clock. */
-    bool unsettled = record->unknown || record->state == RECORD_RUNNING;
-    if (unsettled && record->epoch != core->epoch && (record->epoch != 0 || record->state == RECORD_RUNNING)) {
+    if (job_has_foreign_deadline(core, job)) {
         job->doubt_until = max64(core->now + policy->attempt_ms, 1);
         record->deadline = record->due = 0;
         record->epoch = core->epoch;

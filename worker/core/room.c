@@ -136,3 +136,25 @@ bool type_make_room(struct core *core, struct type *type, int64_t size)
     type->relieve_at = core->now + RELIEF_INTERVAL_MS;
     return false;
 }
+
+/* No record is offered for such a track, so nothing else would move the jobs that cannot run out of its way. */
+int64_t track_make_room(struct core *core, const struct track *track)
+{
+    struct lane *lane = track->lane;
+    struct type *type = track->type;
+    if (type->policy->ordered)
+        return NEVER;
+    if (lane == NULL || !type_has_room(core, type, 0)) {
+        if (type->resting == 0 || type->resting < type->held / 2)
+            return NEVER;
+        type_make_room(core, type, type_allowance(core, type) / 4);
+        return max64(type->relieve_at, core->now + 1);
+    }
+    if (lane->resting == 0 || lane->resting < lane->held / 2 || !list_empty(&lane->fresh) || lane_is_shut(core, lane))
+        return NEVER;
+    if (core->now >= lane->relieve_at) {
+        lane->relieve_at = core->now + RELIEF_INTERVAL_MS;
+        evict_from(core, lane);
+    }
+    return lane->relieve_at;
+}

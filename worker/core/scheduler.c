@@ -197,7 +197,7 @@ struct job *scheduler_next(struct core *core)
     for (struct job *job; core->alone == NULL && core_slots_used(core) < core->policy->slots && (job = peek(core));) {
         struct lane *lane = job->lane;
         struct type *type = lane->type;
-        if (job_is_in_doubt(core, job)) {
+        if (job_is_in_doubt(core, job) || job_has_foreign_deadline(core, job)) {
             job_proceed(core, job);
             continue;
         }

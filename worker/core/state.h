@@ -76,8 +76,9 @@ struct lane {
     struct list starved; /* Due for a retry, and waiting for the budget. */
     struct list turn;    /* In core.starved_lanes. */
     struct heap_node node;
-    int64_t pass;   /* Virtual time: each pick adds a stride that is shorter for a higher weight. */
-    int64_t held;   /* Its jobs' share of the buffer. */
+    int64_t pass;          /* Virtual time: each pick adds a stride that is shorter for a higher weight. */
+    int64_t held, resting; /* Its jobs' share of the buffer, and the part that is sleeping or starved. */
+    int64_t relieve_at;
     uint64_t taken; /* The highest serial of a job that has left its queue. */
     uint32_t running, tracks;
     uint32_t needs; /* Its last claim's, in the batch numbered `batch`. */
@@ -415,6 +416,8 @@ bool type_has_room(const struct core *core, const struct type *type, int64_t siz
 bool type_make_room(struct core *core, struct type *type, int64_t size);
 bool track_has_room(const struct core *core, const struct track *track);
 bool track_is_hungry(const struct core *core, const struct track *track);
+/* For a track that is behind and not hungry. Returns when to try again, or NEVER if it is only waiting its turn. */
+int64_t track_make_room(struct core *core, const struct track *track);
 
 /* order.c */
 /* Returns whether the job is the first of its key. */
@@ -488,6 +491,8 @@ bool job_is_in_doubt(const struct core *core, const struct job *job);
 int64_t job_expiry(const struct core *core, const struct job *job);
 /* Redis holds, or may hold, a claim of this job's that led to no call. */
 void job_take_back_claim(struct job *job);
+/* An attempt that may have taken effect was stamped under another epoch, and so perhaps by another machine's clock. */
+bool job_has_foreign_deadline(const struct core *core, const struct job *job);
 bool job_is_retry(const struct job *job);
 bool job_needs_reconciling(const struct job *job);
 /* When no more may be started for it, and no attempt may go on. */

@@ -184,8 +184,11 @@ static void steer(struct core *core, struct partition *partition)
         if (!track_is_behind(partition, track))
             continue;
         any_behind = true;
-        if (!track_is_hungry(core, track))
+        if (!track_is_hungry(core, track)) {
+            int64_t again_at = track_make_room(core, track);
+            core->steer_at = min64(core->steer_at, again_at);
             continue;
+        }
         if (position < 0 || next < position)
             passed = min64(passed, next);
         else if (next > position + SEEK_DISTANCE)
