@@ -86,7 +86,8 @@ static bool admit(struct deciding *deciding, const struct entry *entry, int64_t 
 static bool plan_entry(const struct entry *entry, void *user)
 {
     struct deciding *deciding = user;
-    if (!admit(deciding, entry, clock_wall_ms()))
+    bool taken = ledger_winner(&deciding->ledger, entry->envelope.entry) >= 0;
+    if ((taken && deciding->request->filter.entry_count == 0) || !admit(deciding, entry, clock_wall_ms()))
         return true;
     tally(entry, true, deciding);
     positions_add(&deciding->plan, entry->place);
@@ -209,8 +210,9 @@ enum penstock_status ops_decide(struct ops *ops, const struct ops_request *reque
     ledger_init(&deciding.ledger);
     int64_t finished = 0;
     status = ledger_refresh(&deciding.ledger, ops, ops->kafka, error);
-    if (status == PENSTOCK_OK && !request->dry_run)
-        status = docket_finish(ops, &deciding.ledger, NEVER, &finished, error);
+    if (status == PENSTOCK_OK && !request->dry_run &&
+        docket_finish(ops, &deciding.ledger, NEVER, &finished, error) != PENSTOCK_OK)
+        field_set_text(deciding.result, "unfinished", error->message);
     field_set_int(deciding.result, "finished", finished);
     if (status == PENSTOCK_OK)
         status = plan(&deciding);

@@ -13,7 +13,7 @@ struct docket_item {
     struct message record; /* The entry's, or its staged copy. Its headers and all its bytes are one allocation. */
     json_t *decision;
     bool staged;
-    int64_t staged_offset, decision_offset;
+    int64_t staged_offset, decision_offset, effect_offsets[2];
 };
 
 static struct bytes pack(char **at, struct bytes bytes)
@@ -113,23 +113,39 @@ static bool needs_applying(const struct docket *docket, const struct docket_item
     return has_won(docket, item) && ledger_unapplied(docket->ledger, item->name) != NULL;
 }
 
+static bool took_effect(const struct docket_item *item)
+{
+    return item->effect_offsets[0] >= 0 && item->effect_offsets[1] >= 0;
+}
+
+static enum penstock_status mark_applied(struct docket *docket, struct penstock_error *error)
+{
+    struct docket_item *end = docket->items + docket->count;
+    enum penstock_status status = PENSTOCK_OK;
+    for (struct docket_item *item = docket->items; item < end && status == PENSTOCK_OK; item++)
+        if (needs_applying(docket, item) && took_effect(item))
+            status = audit_send_applied(docket->ops, item->name, NULL, error);
+    return await(docket->ops, status, error);
+}
+
+/* A job that Kafka refuses leaves its own decision unapplied, and holds up no other. */
 static enum penstock_status apply(struct docket *docket, struct penstock_error *error)
 {
     struct docket_item *end = docket->items + docket->count;
     struct envelope_space space = {0};
     struct entry entry;
-    enum penstock_status status = PENSTOCK_OK;
-    for (struct docket_item *item = docket->items; item < end && status == PENSTOCK_OK; item++)
+    enum penstock_status sent = PENSTOCK_OK;
+    for (struct docket_item *item = docket->items; item < end; item++)
         if (needs_applying(docket, item)) {
             entry_read(&entry, item->place, &item->record, &space);
-            status = effect_send(docket->ops, item->decision, &entry, error);
+            if (effect_send(docket->ops, item->decision, &entry, item->effect_offsets, error) != PENSTOCK_OK)
+                sent = PENSTOCK_EFAILED;
         }
-    status = await(docket->ops, status, error);
-    for (struct docket_item *item = docket->items; item < end && status == PENSTOCK_OK; item++)
-        if (needs_applying(docket, item))
-            status = audit_send_applied(docket->ops, item->name, NULL, error);
-    status = await(docket->ops, status, error);
-    for (struct docket_item *item = docket->items; item < end && status == PENSTOCK_OK; item++) {
+    sent = await(docket->ops, sent, error);
+    enum penstock_status marked = mark_applied(docket, error);
+    for (struct docket_item *item = docket->items; item < end && marked == PENSTOCK_OK; item++) {
+        if (!took_effect(item))
+            continue;
         if (has_won(docket, item))
             ledger_close(docket->ledger, item->name);
         if (docket->settled != NULL) {
@@ -138,7 +154,7 @@ static enum penstock_status apply(struct docket *docket, struct penstock_error *
         }
     }
     envelope_space_free(&space);
-    return status;
+    return marked != PENSTOCK_OK ? marked : sent;
 }
 
 static void clear(struct docket *docket)
@@ -168,8 +184,7 @@ void docket_free(struct docket *docket)
 }
 
 struct finishing {
-    struct ops *ops;
-    struct ledger *ledger;
+    struct docket docket;
     struct marks found;
     enum penstock_status status;
     struct penstock_error *error;
@@ -184,48 +199,62 @@ static struct position place_of(const json_t *decision)
     };
 }
 
-static bool finish_one(const struct entry *entry, void *user)
+static void apply_found(struct finishing *finishing)
+{
+    if (apply(&finishing->docket, finishing->error) != PENSTOCK_OK)
+        finishing->status = PENSTOCK_EFAILED;
+    clear(&finishing->docket);
+}
+
+static bool take_up(const struct entry *entry, void *user)
 {
     struct finishing *finishing = user;
-    const struct unapplied *unapplied = ledger_unapplied(finishing->ledger, entry->envelope.entry);
-    json_t *decision = unapplied != NULL && !entry->foreign ? fields_parse(unapplied->record) : NULL;
-    if (decision != NULL && place_of(decision).offset == entry->place.offset) {
-        finishing->status = effect_send(finishing->ops, decision, entry, finishing->error);
-        marks_set(&finishing->found, entry->envelope.entry, MARK_SEEN);
-    }
+    struct docket *docket = &finishing->docket;
+    uint64_t name = entry->envelope.entry;
+    const struct unapplied *unapplied = ledger_unapplied(docket->ledger, name);
+    marks_set(&finishing->found, name, MARK_SEEN);
+    if (unapplied == NULL || entry->foreign)
+        return true;
+    docket_add(docket, entry, fields_parse(unapplied->record), (struct bytes){0}, (struct bytes){0});
+    docket->items[docket->count - 1].decision_offset = ledger_winner(docket->ledger, name);
+    if (docket_is_full(docket))
+        apply_found(finishing);
+    return true;
+}
+
+/* What a later release decided is left for it. */
+static bool locate(const struct unapplied *unapplied, int64_t before, struct position *place)
+{
+    json_t *decision = unapplied->time <= before ? fields_parse(unapplied->record) : NULL;
+    bool ours = field_int(decision, "format") == AUDIT_FORMAT && effect_verdict(decision) != VERDICT_NONE;
+    *place = place_of(decision);
     json_decref(decision);
-    return finishing->status == PENSTOCK_OK;
+    return ours;
 }
 
 enum penstock_status docket_finish(struct ops *ops, struct ledger *ledger, int64_t before, int64_t *finished,
                                    struct penstock_error *error)
 {
     struct positions places = {0};
-    uint64_t *names = xcalloc(ledger->unapplied_by_name.count, sizeof *names);
+    struct position place;
+    LIST_EACH (link, &ledger->unapplied) {
+        if (locate(CONTAINER_OF(link, struct unapplied, link), before, &place))
+            positions_add(&places, place);
+    }
+    size_t unapplied_before = ledger->unapplied_by_name.count;
+    struct finishing finishing = {.docket = {.ops = ops, .ledger = ledger}, .error = error};
+    enum penstock_status status = entries_fetch(ops, &places, take_up, &finishing, error);
+    apply_found(&finishing);
+    *finished += (int64_t)(unapplied_before - ledger->unapplied_by_name.count);
     LIST_EACH (link, &ledger->unapplied) {
         const struct unapplied *unapplied = CONTAINER_OF(link, struct unapplied, link);
-        json_t *decision = unapplied->time <= before ? fields_parse(unapplied->record) : NULL;
-        /* What a later release decided is left for it. */
-        if (field_int(decision, "format") == AUDIT_FORMAT && effect_verdict(decision) != VERDICT_NONE) {
-            names[places.count] = unapplied->by_name.hash;
-            positions_add(&places, place_of(decision));
-        }
-        json_decref(decision);
-    }
-    struct finishing finishing = {.ops = ops, .ledger = ledger, .error = error};
-    enum penstock_status status = entries_fetch(ops, &places, finish_one, &finishing, error);
-    status = await(ops, status != PENSTOCK_OK ? status : finishing.status, error);
-    for (size_t i = 0; i < places.count && status == PENSTOCK_OK; i++) {
-        bool found = marks_get(&finishing.found, names[i]) != 0;
-        status = audit_send_applied(ops, names[i], found ? NULL : "the entry had been deleted from its topic", error);
+        uint64_t name = unapplied->by_name.hash;
+        if (status == PENSTOCK_OK && marks_get(&finishing.found, name) == 0 && locate(unapplied, before, &place))
+            status = audit_send_applied(ops, name, "the entry had been deleted from its topic", error);
     }
     status = await(ops, status, error);
-    for (size_t i = 0; i < places.count && status == PENSTOCK_OK; i++) {
-        ledger_close(ledger, names[i]);
-        ++*finished;
-    }
+    docket_free(&finishing.docket);
     marks_free(&finishing.found);
     free(places.items);
-    free(names);
-    return status;
+    return status != PENSTOCK_OK ? status : finishing.status;
 }

@@ -22,19 +22,19 @@ enum verdict effect_verdict(const json_t *decision)
 }
 
 static enum penstock_status send_job(struct ops *ops, const struct envelope *envelope, const struct message *job,
-                                     struct penstock_error *error)
+                                     int64_t *offset, struct penstock_error *error)
 {
     struct envelope_space space = {0};
     struct message message = envelope_write(envelope, job, &space);
     enum penstock_status status =
-        kafka_send(ops->kafka, ops->config->policy.topics[TOPIC_READY], -1, &message, NULL, error);
+        kafka_send(ops->kafka, ops->config->policy.topics[TOPIC_READY], -1, &message, offset, error);
     envelope_space_free(&space);
     return status;
 }
 
 /* It keeps the entry's name, from which the worker tells any entry that it makes from this one. */
 static enum penstock_status send_new_operation(struct ops *ops, const json_t *decision, const struct entry *entry,
-                                               struct penstock_error *error)
+                                               int64_t *offset, struct penstock_error *error)
 {
     const json_t *to = json_object_get(decision, "to");
     const struct envelope *old = &entry->envelope;
@@ -61,7 +61,7 @@ static enum penstock_status send_new_operation(struct ops *ops, const json_t *de
     int64_t not_before = 0;
     if (text_to_time(message_header(&entry->job, "penstock-not-before"), &not_before) && not_before > envelope.due)
         envelope.due = envelope.wake = not_before;
-    enum penstock_status status = send_job(ops, &envelope, &entry->job, error);
+    enum penstock_status status = send_job(ops, &envelope, &entry->job, offset, error);
     bytes_free(&envelope.type);
     bytes_free(&envelope.tenant);
     bytes_free(&envelope.id);
@@ -79,7 +79,7 @@ static void describe_approval(struct buf *out, const json_t *decision)
 }
 
 static enum penstock_status send_verdict(struct ops *ops, const json_t *decision, const struct entry *entry,
-                                         struct penstock_error *error)
+                                         int64_t *offset, struct penstock_error *error)
 {
     struct envelope envelope = entry->envelope;
     struct buf record = {0}, approval = {0};
@@ -88,20 +88,21 @@ static enum penstock_status send_verdict(struct ops *ops, const json_t *decision
         describe_approval(&approval, decision);
         envelope.output = buf_bytes(&approval);
     }
-    enum penstock_status status = send_job(ops, &envelope, &entry->job, error);
+    enum penstock_status status = send_job(ops, &envelope, &entry->job, offset, error);
     buf_free(&record);
     buf_free(&approval);
     return status;
 }
 
-enum penstock_status effect_send(struct ops *ops, const json_t *decision, const struct entry *entry,
+enum penstock_status effect_send(struct ops *ops, const json_t *decision, const struct entry *entry, int64_t offsets[2],
                                  struct penstock_error *error)
 {
+    offsets[0] = offsets[1] = 0;
     bool timeout = field_is(decision, "action", "timeout");
     if (json_object_get(decision, "to") != NULL) {
-        enum penstock_status status = send_new_operation(ops, decision, entry, error);
+        enum penstock_status status = send_new_operation(ops, decision, entry, &offsets[0], error);
         if (status != PENSTOCK_OK || !timeout)
             return status;
     }
-    return send_verdict(ops, decision, entry, error);
+    return send_verdict(ops, decision, entry, &offsets[1], error);
 }

@@ -7,8 +7,9 @@
 
 /* VERDICT_NONE if nothing follows from it. */
 enum verdict effect_verdict(const json_t *decision);
-/* As kafka_send(). If the decision has staged a copy, that is the entry to give. */
-enum penstock_status effect_send(struct ops *ops, const json_t *decision, const struct entry *entry,
+/* As kafka_send(), for up to two records: after the flush, all went well unless an offset is -1. If the decision has
+ * staged a copy, that is the entry to give. */
+enum penstock_status effect_send(struct ops *ops, const json_t *decision, const struct entry *entry, int64_t offsets[2],
                                  struct penstock_error *error);
 
 #endif
