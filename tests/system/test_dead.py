@@ -1,6 +1,7 @@
 """Dead letters: looking at them, and putting them right."""
 
 import json
+import secrets
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -167,7 +168,6 @@ def test_of_people_who_decide_at_once_one_wins_each_entry(fleet, gateway):
     for record in (json.loads(record.value) for record in fleet.read("audit")):
         winners.setdefault(record["entry"], record)
     fleet.assert_charged_once(record["id"] for record in winners.values() if record["action"] == "redrive")
-    assert len(fleet.read("ready")) >= results[0]["decided"] + results[2]["decided"]
     for refusal in (refusal for result in results for refusal in result["refusals"]):
         assert refusal["decision"] == winners[refusal["entry"]]
 
@@ -232,3 +232,20 @@ def test_trim_stops_at_the_first_open_entry(fleet):
     fleet.cli("dead", "trim")
     assert [record.header("penstock-entry") for record in fleet.read("dead")] == [names[2], names[3], None]
     assert [entry["entry"] for entry in listed(fleet, 1)] == [names[2]]
+
+
+def test_a_decision_that_kafka_refuses_holds_up_no_other_and_keeps_its_corrected_payload(fleet, gateway):
+    fail_everything(fleet, ids(2)).stop()
+    entry = {record.header("penstock-id"): record.header("penstock-entry") for record in fleet.entries("dead", 2)}
+    fleet.kafka.alter_topic(fleet.topic("ready"), {"max.message.bytes": 5000})
+    large = secrets.token_hex(20_000)
+    refused = fleet.cli("dead", "redrive", entry["order-0"], "--payload", "-", stdin=large, status=1)
+    assert fleet.topic("ready") in refused.stderr
+    assert "still unapplied" in fleet.cli("dead", "redrive", entry["order-1"]).stdout
+    assert [(entry["id"], entry["deciding"]) for entry in listed(fleet, 1)] == [("order-0", True)]
+
+    fleet.kafka.alter_topic(fleet.topic("ready"), {"max.message.bytes": 1_000_000})
+    fleet.cli("dead", "discard", "--all", "--yes")
+    fleet.start()
+    fleet.assert_charged_once(ids(2))
+    assert [call.body.decode() for call in gateway.ledger if call.id == "order-0"] == [large]

@@ -152,3 +152,29 @@ def test_approvals_and_a_run_explained_step_by_step(fleet, gateway):
     assert "penstock dead show" in fleet.cli("explain", "report", "broken", "--tenant", "acme").stdout
     assert "left stopped" in fleet.cli("dead", "discard", "--all", "--yes").stdout
     assert run("broken")[0] == "stopped"
+
+
+def test_an_event_goes_to_the_run_that_waits_for_it_and_only_in_time(fleet, gateway):
+    for name in ("ship", "nudge"):
+        fleet.job(name, topic=None, id=None, tenant=None)
+    fleet.config["workflows"] = {
+        "order": {"steps": [{"event": "paid"}, "ship"]},
+        "hurry": {"steps": [{"event": "reply", "timeout": "1s"}, "nudge"]},
+    }
+    worker = fleet.start()
+
+    def event(workflow, run):
+        path = f"/api/events?workflow={workflow}&id={run}"
+        status, body = worker.request("POST", path, '{"amount": 12}', {"Content-Type": "application/json"})
+        return status, json.loads(body).get("code")
+
+    assert event("order", "run-1") == (409, "not-waiting")
+    for workflow in ("order", "hurry"):
+        fleet.cli("send", workflow, "--id", "run-1", stdin="{}")
+    fleet.entries("review", 2)
+    assert event("order", "run-1") == (200, None)
+    assert event("order", "run-1") == (409, "not-waiting")
+    wait_until(lambda: fleet.cli_json("explain", "hurry", "run-1")[0]["state"] == "rejected")
+    assert event("hurry", "run-1") == (409, "late")
+    fleet.wait_drained()
+    assert [json.loads(call.body)["outputs"] for call in gateway.ledger] == [{"paid": {"amount": 12}}]

@@ -102,6 +102,8 @@ static void print_result(const struct ops_request *request, const json_t *result
     int64_t decided = field_int(result, "decided"), refused = field_int(result, "refused");
     if (field_int(result, "finished") > 0)
         print_line("Finished %" PRId64 " that an interrupted command had decided.", field_int(result, "finished"));
+    if (json_object_get(result, "unfinished") != NULL)
+        print_line("An earlier decision is still unapplied: %s.", field_text(result, "unfinished"));
     if (decided > 0) {
         struct buf line = {0};
         describe(&line, request->action, decided, request->dry_run ? TO_DO : DONE);
@@ -113,7 +115,7 @@ static void print_result(const struct ops_request *request, const json_t *result
         print_line("No open entry matches, so there is nothing to do.");
     }
     const json_t *refusals = json_object_get(result, "refusals");
-    for (size_t i = 0; i < json_array_size(refusals) && refused + decided > 1; i++)
+    for (size_t i = 0; i < json_array_size(refusals) && refused > 1; i++)
         print_line("Not %s: %s.", field_text(json_array_get(refusals, i), "entry"),
                    field_text(json_array_get(refusals, i), "message"));
 }

@@ -178,7 +178,7 @@ static void print_record(const json_t *entry)
     struct buf text = {0};
     buf_printf(&text, "%s, partition %" PRId64 ", offset %" PRId64, field_text(entry, "topic"),
                field_int(entry, "partition"), field_int(entry, "offset"));
-    if (field_bytes(entry, "topic").size > 0)
+    if (field_bytes(entry, "topic").size > 0 && field_int(entry, "offset") >= 0)
         print_fact("Written to", buf_bytes(&text));
     print_time_fact("Written at", entry, "timestamp");
     print_fact("Key", field_bytes(entry, "key"));
@@ -249,8 +249,8 @@ static void print_entry(const json_t *entry)
     print_fact("Reason", field_bytes(entry, "reason"));
     print_fact("Error", field_bytes(entry, "error"));
     print_fact("Applied", bytes_of(field_is(entry, "applied", "no") ? "no" : "unknown: it may have taken effect"));
-    print_line("  %-16s %" PRId64 ", with %" PRId64 " redrives", "Attempts", field_int(entry, "attempts"),
-               field_int(entry, "redrives"));
+    print_count("Attempts", field_int(entry, "attempts"));
+    print_count("Decided before", field_int(entry, "redrives"));
     print_time_fact("First attempt", entry, "first_attempt");
     print_time_fact("Here since", entry, "at");
     print_time_fact("Time limit", entry, "expires");

@@ -1,5 +1,4 @@
 /* penstock explain: what happened to one operation or workflow run, and what it waits for. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "cli/print.h"
@@ -21,8 +20,7 @@ static void print_history(const json_t *operation)
 static void print_operation(const json_t *operation)
 {
     print_fact("Idempotency key", field_bytes(operation, "idempotency_key"));
-    if (field_int(operation, "attempts") > 0)
-        print_line("  %-16s %" PRId64, "Attempts", field_int(operation, "attempts"));
+    print_count("Attempts", field_int(operation, "attempts"));
     if (field_flag(operation, "unknown"))
         print_fact("Applied", bytes_of("unknown: it may have taken effect"));
     print_fact("Last error", field_bytes(operation, "error"));

@@ -1,5 +1,6 @@
 #include "cli/print.h"
 
+#include <inttypes.h>
 #include <pwd.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -40,6 +41,12 @@ void print_fact(const char *label, struct bytes text)
     buf_printf(&line, "  %-16s ", label);
     text_add_printable(&line, text);
     put_line(&line);
+}
+
+void print_count(const char *label, int64_t count)
+{
+    if (count != 0)
+        print_line("  %-16s %" PRId64, label, count);
 }
 
 /* As much as a person takes in at a glance: 2h5m, not 2h5m17s. */

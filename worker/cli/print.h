@@ -9,6 +9,8 @@
 PRINTF_LIKE(1, 2) void print_line(const char *format, ...);
 /* A label and a text, in two columns. Prints nothing if the text is empty. */
 void print_fact(const char *label, struct bytes text);
+/* The same for a count that is not 0. */
+void print_count(const char *label, int64_t count);
 /* The same for a time, with how long ago it was or how soon it is. */
 void print_time_fact(const char *label, const json_t *object, const char *name);
 void print_json(const json_t *value);

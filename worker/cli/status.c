@@ -10,6 +10,7 @@ static const struct column lane_columns[] = {{"JOB", "job", CELL_TEXT, 30},
                                              {"TENANT", "tenant", CELL_TEXT, 30},
                                              {"OLDEST", "age_seconds", CELL_SECONDS, 0},
                                              {"IN MEMORY", "jobs", CELL_NUMBER, 0},
+                                             {"MORE IN KAFKA", "behind", CELL_TEXT, 0},
                                              {"RUNNING", "running", CELL_NUMBER, 0},
                                              {"STATE", "why", CELL_TEXT, 200},
                                              {0}};
@@ -47,6 +48,17 @@ static void print_section(const json_t *fleet, const char *name, const struct co
     print_table(columns, json_object_get(fleet, name));
 }
 
+/* Each job type has a dependency of its own, most with nothing to say. */
+static void drop_quiet(json_t *dependencies)
+{
+    for (size_t i = json_array_size(dependencies); i-- > 0;) {
+        const json_t *row = json_array_get(dependencies, i);
+        if (field_int(row, "running") == 0 && field_int(row, "limit") == 0 && field_is(row, "breaker", "closed") &&
+            json_object_get(row, "tokens_left") == NULL && json_object_get(row, "cost_left") == NULL)
+            json_array_remove(dependencies, i);
+    }
+}
+
 static void print_status(json_t *fleet)
 {
     size_t workers = json_array_size(json_object_get(fleet, "workers"));
@@ -69,6 +81,7 @@ static void print_status(json_t *fleet)
         print_line("and %zu younger, which --json shows", lane_count - LANES_SHOWN);
     print_section(fleet, "pauses", pause_columns);
     print_section(fleet, "entries", entry_columns);
+    drop_quiet(json_object_get(fleet, "dependencies"));
     print_section(fleet, "dependencies", dependency_columns);
     print_section(fleet, "topics", topic_columns);
     print_section(fleet, "workers", worker_columns);

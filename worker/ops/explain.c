@@ -228,8 +228,11 @@ static void tell_run(json_t *run, const json_t *step, const struct type_policy *
         field_set_text(run, "summary", "Every step took effect.");
     else if (strcmp(state, "rejected") == 0)
         field_set_text(run, "summary", "The run was rejected, and nothing is left to compensate.");
+    else if (strcmp(state, "waiting") == 0)
+        field_printf(run, "summary", "It waits at step %s for %s.", type->name,
+                     type->kind == TYPE_APPROVAL ? "an approval" : "an outside event");
     else
-        field_printf(run, "summary", "The run is %s, at %s: %s", state, type->name, field_text(step, "summary"));
+        field_printf(run, "summary", "The run is at step %s. %s", type->name, field_text(step, "summary"));
     field_set_bytes(run, "next", field_bytes(step, "next"));
 }
 

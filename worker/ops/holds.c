@@ -73,7 +73,7 @@ void holds_explain_lanes(const struct policy *policy, json_t *fleet)
         [HOLD_QUOTA] = "out of tokens or cost",
         [HOLD_BREAKER] = "behind an open breaker",
         [HOLD_BUDGET] = "waiting for the retry budget",
-        [HOLD_BACKOFF] = "waiting to try again",
+        [HOLD_BACKOFF] = "waiting to try again, or until due",
         [HOLD_PAUSE] = "paused",
     };
     const json_t *lanes = json_object_get(fleet, "lanes");

@@ -98,7 +98,8 @@ struct ops_request {
 
 /* Of two decisions about one entry, the first in the audit topic wins. Also finishes any that were interrupted.
  * {action, dry_run, decided: how many were (or would be), unknown: those of them that may have taken effect,
- *  stopped_runs: workflow runs that a discard leaves stopped, finished: earlier decisions now applied, refused: a
+ *  stopped_runs: workflow runs that a discard leaves stopped, finished: earlier decisions now applied,
+ *  unfinished: why some could not be, refused: a
  * count, cancelled, refusals: [{entry, code, message, decision}] for the first OPS_REFUSALS_MAX} `code` is "decided"
  * (someone was first; see `decision`), "missing", "late" (past its time limit) or "unsuitable". */
 #define OPS_REFUSALS_MAX 20
