@@ -223,18 +223,21 @@ static void sum_worker(json_t *fleet, json_t *lanes, const json_t *posted, int64
 
 static void set_age(json_t *lane, int64_t now)
 {
-    int64_t oldest = NEVER, ready = NEVER;
-    enum hold held = HOLD_NONE;
+    int64_t since[HOLDS], oldest = NEVER, ready = NEVER;
     for (enum hold hold = 0; hold < HOLDS; hold++) {
-        int64_t since = field_int(json_object_get(lane, "since"), hold_name(hold));
-        /* The oldest jobs of a lane at its cap are the ones that run, so any hold says more than none. */
-        if (since != 0 && (since <= oldest || held == HOLD_NONE))
-            held = hold;
-        if (since != 0)
-            oldest = min64(oldest, since);
-        if (since != 0 && hold != HOLD_BACKOFF)
-            ready = min64(ready, since);
+        int64_t posted = field_int(json_object_get(lane, "since"), hold_name(hold));
+        since[hold] = posted != 0 ? posted : NEVER;
+        oldest = min64(oldest, since[hold]);
+        ready = hold != HOLD_BACKOFF ? min64(ready, since[hold]) : ready;
     }
+    /* The oldest jobs of a lane at its cap are those that run or back off, so any other hold says more. */
+    enum hold held = since[HOLD_BACKOFF] < since[HOLD_NONE] ? HOLD_BACKOFF : HOLD_NONE;
+    int64_t held_since = NEVER;
+    for (enum hold hold = HOLD_NONE + 1; hold < HOLDS; hold++)
+        if (hold != HOLD_BACKOFF && since[hold] < held_since) {
+            held = hold;
+            held_since = since[hold];
+        }
     json_object_del(lane, "since");
     field_set_seconds(lane, "age_seconds", now - oldest);
     field_set_seconds(lane, "ready_age_seconds", now - ready);

@@ -99,9 +99,9 @@ struct ops_request {
 /* Of two decisions about one entry, the first in the audit topic wins. Also finishes any that were interrupted.
  * {action, dry_run, decided: how many were (or would be), unknown: those of them that may have taken effect,
  *  stopped_runs: workflow runs that a discard leaves stopped, finished: earlier decisions now applied,
- *  unfinished: why some could not be, refused: a
- * count, cancelled, refusals: [{entry, code, message, decision}] for the first OPS_REFUSALS_MAX} `code` is "decided"
- * (someone was first; see `decision`), "missing", "late" (past its time limit) or "unsuitable". */
+ *  unfinished: why some could not be, cancelled, refused: a count,
+ *  refusals: [{entry, code, message, decision}] for the first OPS_REFUSALS_MAX}
+ * `code` is "decided" (someone was first; see `decision`), "missing", "late" (past its time limit) or "unsuitable". */
 #define OPS_REFUSALS_MAX 20
 enum penstock_status ops_decide(struct ops *ops, const struct ops_request *request, json_t **out,
                                 struct penstock_error *error);
