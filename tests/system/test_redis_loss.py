@@ -96,7 +96,7 @@ def test_an_unknown_job_in_the_wait_topic_stays_unknown_through_a_flush(fleet, g
     gateway.reconcile_script = lambda call: gateway.look_up(call) if flushed.is_set() else outcome("pending")
     # Short waits go to the wait topic when they fill the buffer.
     fleet.config |= {"slots": 4, "buffer": {"jobs": 16}, "dependencies": {"gateway": {"breaker": "off"}}}
-    fleet.job(dependency="gateway", retry={"base": "3s", "cap": "3s", "jitter": "none"}, timeouts=QUICK)
+    fleet.job(tenant=None, dependency="gateway", retry={"base": "3s", "cap": "3s", "jitter": "none"}, timeouts=QUICK)
     fleet.send(ids(24))
     worker = fleet.start()
     wait_until(lambda: len(gateway.calls) == 24 and fleet.read("wait"))

@@ -70,7 +70,7 @@ static struct resp_value *add_value(const redisReadTask *task, enum resp_type ty
     struct resp_reader *reader = task->privdata;
     reader->values = xgrow(reader->values, reader->count, &reader->capacity, sizeof *reader->values);
     struct resp_value *value = &reader->values[reader->count++];
-    *value = (struct resp_value){.type = type, .reply = reader->replies};
+    *value = (struct resp_value){.type = type};
     for (const redisReadTask *outer = task->parent; outer != NULL; outer = outer->parent)
         value->depth++;
     return value;

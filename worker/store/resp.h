@@ -20,7 +20,6 @@ enum resp_type { RESP_NIL, RESP_TEXT, RESP_INTEGER, RESP_ERROR };
 /* An array is seen only by its members. */
 struct resp_value {
     enum resp_type type;
-    uint32_t reply;    /* Which of the request's commands it answers, from 0. */
     uint32_t depth;    /* How many arrays it is inside. */
     struct bytes text; /* A NUL follows it. */
     int64_t integer;
