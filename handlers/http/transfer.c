@@ -107,9 +107,14 @@ static int before_sending(void *user, __attribute__((unused)) char *peer, __attr
     return CURL_PREREQFUNC_OK;
 }
 
-static size_t count_header(__attribute__((unused)) char *data, size_t size, size_t count, void *user)
+static size_t count_header(char *data, size_t size, size_t count, void *user)
 {
     struct http_transfer *transfer = user;
+    struct penstock_bytes line = view_trim((struct penstock_bytes){data, size * count});
+    if (line.size == 0)
+        transfer->headers_whole = true;
+    else if (line.size >= 5 && memcmp(line.data, "HTTP/", 5) == 0)
+        transfer->headers_whole = false;
     transfer->reply_header_bytes += size * count;
     return transfer->reply_header_bytes <= REPLY_HEADERS_MAX ? size * count : 0;
 }
@@ -166,7 +171,7 @@ static void put_back(struct http_transfer *transfer)
     }
     transfer->body = (struct penstock_bytes){0};
     transfer->line_count = transfer->reply_header_bytes = 0;
-    transfer->sent = transfer->resent = transfer->reply_cut = false;
+    transfer->sent = transfer->resent = transfer->headers_whole = transfer->reply_cut = false;
     transfer->failure[0] = '\0';
     transfer->next = transfer->endpoint->spare;
     transfer->endpoint->spare = transfer;
@@ -271,6 +276,9 @@ static enum penstock_outcome judge_failure(const struct http_transfer *transfer,
 enum penstock_outcome http_transfer_end(struct http_transfer *transfer, CURLcode code)
 {
     enum penstock_outcome outcome;
+    /* libcurl accepts a reply that ends among its headers, although the rest could have changed its meaning. */
+    if (code == CURLE_OK && !transfer->headers_whole)
+        code = CURLE_PARTIAL_FILE;
     if (code == CURLE_OK || transfer->reply_cut) {
         long status = 0;
         curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);

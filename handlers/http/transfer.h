@@ -27,7 +27,7 @@ struct http_transfer {
     struct str lines; /* The request's headers, each ending in a NUL. */
     struct curl_slist *nodes;
     size_t line_count, node_count, reply_header_bytes;
-    bool sent, resent;
+    bool sent, resent, headers_whole;
     char failure[CURL_ERROR_SIZE];
 };
 

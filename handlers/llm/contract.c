@@ -97,8 +97,7 @@ static bool check(json_t *schema, int depth, struct str *path, struct penstock_e
         return refuse(error, "%.200s is nested more than %d deep", path->data, DEPTH_MAX);
     const char *name;
     json_t *value;
-    json_object_foreach(schema, name, value)
-    {
+    json_object_foreach (schema, name, value) {
         const char *wants = keyword_wants(name, value);
         if (wants == NULL)
             return refuse(error, "%s has the keyword %s, which is not supported; use " SUPPORTED, path->data, name);
@@ -106,8 +105,7 @@ static bool check(json_t *schema, int depth, struct str *path, struct penstock_e
             return refuse(error, "%s has a %s that is not %s", path->data, name, wants);
     }
     size_t here = path->size;
-    json_object_foreach(json_object_get(schema, "properties"), name, value)
-    {
+    json_object_foreach (json_object_get(schema, "properties"), name, value) {
         if (!check(value, depth + 1, path_to(path, here, ".properties.", name), error))
             return false;
     }

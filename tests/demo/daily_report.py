@@ -77,7 +77,7 @@ def run_once(program: Path, folder: str, env: dict[str, str], mailbox: Mailbox) 
         assert worker.stderr is not None
         for line in worker.stderr:
             print(line, end="", file=sys.stderr)
-            if "READY" in line:
+            if "ready: has" in line:
                 break
         subprocess.run([program, "send", "report", "--id", "today"], cwd=folder, env=env, input=b"{}", check=True)
         message = mailbox.messages.get(timeout=PATIENCE)

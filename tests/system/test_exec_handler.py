@@ -40,7 +40,7 @@ def test_the_outcome_of_each_ending(fleet):
     cases = {f"exit {status}": want for status, want in (statuses | {1: "unknown", 127: "unknown"}).items()}
     cases["kill -TERM $$"] = cases["kill -PIPE $$"] = "unknown"
     loud, long = "yes | head -c 3000000 >&2; echo no such card >&2; exit 65", "yes | head -c 3000000"
-    cases |= {loud: "failed", long: "done"}
+    cases |= {loud: "failed", long: "invalid"}
     reporting_job(fleet, "script", {"exec": {"command": ["sh"]}}, **ONCE)
     reporting_job(fleet, "missing", {"exec": {"command": ["./no-such-program"]}}, **ONCE)
     fleet.produce((Record(script, headers={"id": script, "tenant": "acme"}) for script in cases), "script")
@@ -49,6 +49,7 @@ def test_the_outcome_of_each_ending(fleet):
     found = results(fleet, len(cases) + 1)
     assert outcomes(found) == cases | {"missing": "retry"}
     assert found[loud]["error"].startswith("sh exited with status 65") and found[loud]["error"].endswith("no such card")
+    assert "larger than 64 KiB" in found[long]["error"]
     assert "no-such-program: No such file" in found["missing"]["error"]
 
 
@@ -91,7 +92,7 @@ def test_the_whole_process_group_ends_with_the_attempt(fleet, tmp_path):
         wait_until(lambda: not any(map(running, (tmp_path / f"{name}.pids").read_text().split())))
 
     fleet.config["shutdown"] = "100ms"
-    job("times-out", "exec yes", "2s")
+    job("times-out", "wait", "3s")
     job("leaves-one-behind", "exit 0", "10m")
     job("is-cancelled", "wait", "10m")
     worker = fleet.start()

@@ -213,7 +213,7 @@ def test_endless_and_broken_replies_end_and_stay_out_of_the_log(fleet):
     ok, junk = b"HTTP/1.1 200 OK\r\nConnection: close\r\n", b"card-4242 " * 1000
     cases = {
         "output": ([ok, b"\r\n", json.dumps({"a": 1}).encode()], "done"),
-        "endless-body": (itertools.chain([ok, b"\r\n"], itertools.repeat(junk)), "done"),
+        "endless-body": (itertools.chain([ok, b"\r\n"], itertools.repeat(junk)), "invalid"),
         "endless-error": (itertools.chain([b"HTTP/1.1 400 card-4242\r\n\r\n"], itertools.repeat(junk)), "failed"),
         "endless-headers": (itertools.chain([ok], itertools.repeat(b"A: card-4242\r\n" * 100)), "unknown"),
         "endless-line": (itertools.chain([ok, b"A: "], itertools.repeat(junk)), "unknown"),
@@ -222,14 +222,19 @@ def test_endless_and_broken_replies_end_and_stay_out_of_the_log(fleet):
         "cut-in-headers": ([ok], "unknown"),
         "not-http": ([junk], "unknown"),
     }
-    with raw_server(lambda head: cases[head.split()[1][1:]][0]) as (port, heads):
+    replies = {name: parts for name, (parts, _) in cases.items()}
+    replies["unread"] = itertools.chain([ok, b"\r\n"], itertools.repeat(junk))
+    with raw_server(lambda head: replies[head.split()[1][1:]]) as (port, heads):
         reporting_job(fleet, "charge", {"http": {"url": f"http://127.0.0.1:{port}/{{id}}"}}, **ONCE)
         fleet.send(cases)
+        fleet.job("unread", handler={"http": {"url": f"http://127.0.0.1:{port}/unread"}}, **ONCE)
+        fleet.send("its output is not wanted", "unread")
         worker = fleet.start()
         found = results(fleet, len(cases))
+        wait_until(lambda: fleet.metric("jobs_total", type="unread", ending="done"))
     assert outcomes(found) == {name: want for name, (_, want) in cases.items()}
     assert found["output"]["output"] == {"a": 1}
-    assert len(heads) == len(cases)
+    assert len(heads) == len(cases) + 1
     assert "4242" not in worker.log + "".join(result.get("error", "") for result in found.values())
 
 

@@ -9,14 +9,16 @@ from support.results import ONCE, outcomes, reporting_job, results
 @pytest.mark.threads
 def test_blocking_and_asynchronous_handlers(fleet):
     fleet.link("handlers")
-    for name in ("describe", "obey", "block", "later"):
-        reporting_job(fleet, name, "linked", timeouts={"attempt": "2s" if name in ("block", "later") else "1m"}, **ONCE)
+    for name in ("describe", "obey", "later"):
+        reporting_job(fleet, name, "linked", timeouts={"attempt": "1m"}, **ONCE)
+    for name in ("block", "hang"):
+        reporting_job(fleet, name, "linked", timeouts={"attempt": "1s"}, on_unknown="review")
     numbers = ["unknown", "done", "rejected", "retry", "failed", "denied", "review"]
     obeyed = {str(number): want for number, want in [*enumerate(numbers), (7, "unknown"), (-1, "unknown")]}
     fleet.send("blocked", "block")
     fleet.send("described", "describe", value="body")
     fleet.produce((Record(number, headers={"id": number, "tenant": "acme"}) for number in obeyed), "obey")
-    fleet.send("hung", "later", value="hang")
+    fleet.send("hung", "hang")
     fleet.send(ids(100), "later")
     worker = fleet.start()
 
@@ -25,7 +27,7 @@ def test_blocking_and_asynchronous_handlers(fleet):
     assert outcomes(found) == wanted
     topic = fleet.topic("describe")
     assert found["described"]["output"] == f"user describe acme described {topic} body keyless 2 tenant=acme 1 0 0 0"
-    assert found["hung"]["error"] == "told to stop"
+    worker.wait_log("asynchronous call cancelled")
     worker.wait_log("blocking call cancelled with 0 ms left")
     worker.stop()
 

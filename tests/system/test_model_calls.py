@@ -91,7 +91,9 @@ def test_each_class_of_error(fleet, provider):
     assert "context length of 1000" in found["long"]["error"]
     assert len(provider.requests) == 2 * sum(case[2] for case in cases.values())
     assert "4242" not in worker.log + json.dumps(found)
-    wait_until(lambda: fleet.metric("tokens_total", model="first", version="7") == provider.tokens())
+    unsettled = ["openai overload", "openai broken", "anthropic broken"]
+    kept = sum(128 + len("{{json:/q}}") + 20 + len(json.dumps({"q": f"{name} card-4242"})) for name in unsettled)
+    wait_until(lambda: 0 <= fleet.metric("tokens_total", model="first", version="7") - provider.tokens() - kept <= 3)
 
 
 def test_a_contract_agrees_with_a_json_schema_validator_and_a_breach_is_not_retried(fleet, provider):
@@ -134,6 +136,13 @@ def test_three_workers_use_a_token_quota_and_never_pass_it(fleet, gateway):
     wait_held(fleet)
     assert provider.refused == 0
     assert {result["attempts"] for result in results(fleet, 1).values()} == {1}
+
+
+def test_a_call_that_reserves_more_than_the_token_bucket_holds_still_runs(fleet, provider):
+    model_job(fleet, [model(fleet, limits={"tokens": "6000/m"})])
+    send_prompts(fleet, {"long": "word " * 400})
+    fleet.start()
+    assert outcomes(results(fleet, 1)) == {"long": "done"}
 
 
 @pytest.mark.slow
@@ -188,8 +197,9 @@ def test_a_spent_budget_stops_only_its_tenant_and_lost_spend_stops_all_until_a_p
     send_prompts(fleet, dict.fromkeys(ids(30, "rich"), "rich"), tenant="rich")
     fleet.start()
     wait_until(lambda: results(fleet, 1).keys() >= set(ids(30, "rich")))
+    wait_until(lambda: spent(provider, "poor") > 0.15)
     wait_held(fleet, "poor")
-    assert 0.15 < spent(provider, "poor") <= 0.2
+    assert spent(provider, "poor") <= 0.2
 
     redis.client.flushall()
     fleet.gateway.script = lambda call: Reply() if call.job == "free" else provider(call)

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static enum penstock_outcome describe(penstock_job *job, void *user)
@@ -50,20 +49,23 @@ static enum penstock_outcome finish_elsewhere(penstock_job *job, void *user)
 {
     (void)user;
     pthread_t thread;
-    if (strcmp(penstock_job_text(job, PENSTOCK_BODY).data, "hang") == 0)
-        return PENSTOCK_LATER;
     if (pthread_create(&thread, NULL, finish, job) != 0)
         return PENSTOCK_RETRY;
     pthread_detach(thread);
     return PENSTOCK_LATER;
 }
 
+static enum penstock_outcome hang(penstock_job *job, void *user)
+{
+    (void)job;
+    (void)user;
+    return PENSTOCK_LATER;
+}
+
 static void give_up(penstock_job *job, void *user)
 {
     (void)user;
-    if (strcmp(penstock_job_text(job, PENSTOCK_BODY).data, "hang") != 0)
-        return;
-    penstock_job_set_error(job, "told to stop");
+    fprintf(stderr, "asynchronous call %s\n", penstock_job_cancelled(job) ? "cancelled" : "interrupted");
     penstock_job_finish(job, PENSTOCK_UNKNOWN);
 }
 
@@ -73,7 +75,8 @@ int main(int argc, char **argv)
         PENSTOCK_HANDLER(.type = "describe", .run = describe, .user = "user"),
         PENSTOCK_HANDLER(.type = "obey", .run = obey),
         PENSTOCK_HANDLER(.type = "block", .run = block_until_cancelled),
-        PENSTOCK_HANDLER(.type = "later", .flags = PENSTOCK_ASYNC, .run = finish_elsewhere, .cancel = give_up),
+        PENSTOCK_HANDLER(.type = "later", .flags = PENSTOCK_ASYNC, .run = finish_elsewhere),
+        PENSTOCK_HANDLER(.type = "hang", .flags = PENSTOCK_ASYNC, .run = hang, .cancel = give_up),
     };
     return penstock_main(argc, argv, handlers, sizeof handlers / sizeof handlers[0]);
 }
