@@ -211,7 +211,7 @@ static void write_worker(const struct scrape *scrape, struct worker *worker)
                NULL, report->budget_tokens);
 }
 
-static void write_topics(const struct scrape *scrape)
+static void write_topics(const struct scrape *scrape, struct worker *worker)
 {
     const struct topic_report *topics = scrape->report->topics;
     size_t count = scrape->report->topic_count;
@@ -224,6 +224,16 @@ static void write_topics(const struct scrape *scrape)
     family = gauge(scrape, "assigned_partitions", "Partitions that the worker owns." SUM);
     for (size_t i = 0; i < count; i++)
         family_add(family, LABELS("topic", topics[i].name), topics[i].partitions);
+
+    const struct policy *policy = &scrape->config->policy;
+    family = gauge(scrape, "retention_seconds", "How long a job type's topic keeps records, if not for ever." MINIMUM);
+    for (size_t i = 0; i < policy->type_count; i++) {
+        const struct type_policy *type = &policy->types[i];
+        const char *topic = type->topic != NULL ? type->topic : policy->topics[TOPIC_READY];
+        int64_t ms = worker_retention_ms(worker, topic);
+        if (ms >= 0)
+            family_add(family, LABELS("type", type->name, "topic", topic), (double)ms / 1000);
+    }
 }
 
 static void write_entries(const struct scrape *scrape, struct keeper *keeper)
@@ -287,7 +297,7 @@ void metrics_write(struct buf *out, const struct admin_sources *sources)
     write_use(&scrape);
     write_dependencies(&scrape);
     write_worker(&scrape, sources->worker);
-    write_topics(&scrape);
+    write_topics(&scrape, sources->worker);
     write_entries(&scrape, sources->keeper);
     write_schedules(&scrape, sources->scheduler);
     worker_report_release(sources->worker, report);

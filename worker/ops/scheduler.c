@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -171,14 +170,9 @@ static void note_overdue(struct scheduler *scheduler, bool leads)
 /* False if it is time to stop. */
 static bool rest(struct scheduler *scheduler, int64_t ms)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    int64_t ns = until.tv_nsec + ms * 1000000;
-    until.tv_sec += ns / 1000000000;
-    until.tv_nsec = ns % 1000000000;
     pthread_mutex_lock(&scheduler->mutex);
     if (!scheduler->stopping)
-        pthread_cond_timedwait(&scheduler->wake, &scheduler->mutex, &until);
+        clock_wait_until(&scheduler->wake, &scheduler->mutex, clock_now_ms() + ms);
     bool goes_on = !scheduler->stopping;
     pthread_mutex_unlock(&scheduler->mutex);
     return goes_on;
@@ -223,14 +217,10 @@ enum penstock_status scheduler_start(struct worker *worker, struct scheduler **o
         .turns = xcalloc(config->schedule_count, sizeof *scheduler->turns),
         .counts = xcalloc(config->schedule_count, sizeof *scheduler->counts),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .wake = PTHREAD_COND_INITIALIZER,
     };
     for (size_t i = 0; i < config->schedule_count; i++)
         scheduler->turns[i].warned_days = NEVER;
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&scheduler->wake, &attributes);
-    pthread_condattr_destroy(&attributes);
 
     int failure = pthread_create(&scheduler->thread, NULL, run, scheduler);
     if (failure != 0) {

@@ -1,0 +1,222 @@
+"""Schedules on real servers. Downtime is made by writing an old fire time to the state topic."""
+
+import json
+import random
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from support import Record, Reply, wait_until
+
+MINUTE, DAY = 60, 86400
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Schedules:
+    """Daily ones whose last fire time was an hour ago, so that none comes during a test."""
+
+    def __init__(self, fleet):
+        self.fleet = fleet
+        self.last = int(time.time()) // MINUTE * MINUTE - 3600
+        fleet.job("report", topic=None, id=None, tenant=None, timeouts={"attempt": "60s"})
+        fleet.config["schedules"] = {}
+        fleet.kafka.create_topic(fleet.topic("state"), 1, {"cleanup.policy": "compact"})
+
+    def add(self, name, down_since=None, **settings):
+        daily = datetime.fromtimestamp(self.last, UTC).strftime("%M %H * * *")
+        self.fleet.config["schedules"][name] = {"cron": daily, "zone": "UTC", "job": "report", **settings}
+        if down_since is not None:
+            self.write(f"fired/{name}", handled=down_since * 1000)
+
+    def write(self, key, **fields):
+        self.fleet.kafka.produce(self.fleet.topic("state"), [Record(json.dumps({"format": 1, **fields}), key)])
+
+    def days_ago(self, *days):
+        return [stamp(self.last - count * DAY) for count in days]
+
+    def runs(self, name):
+        """The fire times that took effect, in that order."""
+        pairs = [json.loads(call.id) for call in self.fleet.gateway.ledger[:]]
+        return [fire_time for schedule, fire_time in pairs if schedule == name]
+
+    def listed(self):
+        return {row["id"]: row for row in self.fleet.cli_json("schedule", "list")}
+
+    def settle(self):
+        def idle():
+            rows = self.listed().values()
+            return not any(row["running"] or ("overdue_since" in row and not row["paused"]) for row in rows)
+
+        wait_until(idle, "every schedule to be up to date")
+        self.fleet.wait_drained()
+
+    def wait_metric(self, name, value, **labels):
+        wait_until(lambda: self.fleet.metric(name, **labels) == value, f"{name} {labels} to be {value}")
+
+
+@pytest.fixture
+def schedules(fleet):
+    return Schedules(fleet)
+
+
+@pytest.mark.threads
+def test_three_missed_days(fleet, gateway, schedules):
+    since = schedules.last - 3 * DAY
+    for catch_up in ("each", "coalesce", "skip"):
+        schedules.add(catch_up, since, catch_up=catch_up, overlap="allow", tenant=catch_up, body={"to": "all"})
+    schedules.add("bounded", since, catch_up="each", catch_up_limit=2)
+    schedules.add("late", since, catch_up="each", late="2h")
+    schedules.add("new", catch_up="each")
+    schedules.add("changed", catch_up="each")
+    schedules.write("fired/changed", handled=since * 1000, timing="@yearly UTC")
+    gateway.script = lambda call: Reply(429) if call.number == 1 else Reply(delay=0.3)
+    fleet.start()
+    schedules.settle()
+
+    assert {name: schedules.runs(name) for name in fleet.config["schedules"]} == {
+        "each": schedules.days_ago(2, 1, 0),
+        "coalesce": schedules.days_ago(0),
+        "skip": [],
+        "bounded": schedules.days_ago(1, 0),
+        "late": schedules.days_ago(0),
+        "new": [],
+        "changed": [],
+    }
+    assert gateway.peak["tenant:each"] == 1
+    first, retry = [call for call in gateway.calls if call.tenant == "coalesce"]
+    assert (first.attempt, retry.attempt) == (1, 2)
+    assert (first.key, first.id, first.body) == (retry.key, retry.id, retry.body)
+    assert json.loads(retry.body) == {"to": "all"}
+    assert [retry.headers["penstock-fire-time"]] == schedules.days_ago(0)
+    for name, reason, count in [("skip", "catch-up", 3), ("bounded", "limit", 1), ("late", "late", 2)]:
+        schedules.wait_metric("schedule_missed_total", count, schedule=name, reason=reason)
+    schedules.wait_metric("schedule_late_total", 3, schedule="each")
+
+
+def test_overlap_while_the_last_run_is_unfinished(fleet, schedules):
+    before = (schedules.last - DAY) * 1000
+    for overlap in ("allow", "skip", "serial"):
+        schedules.add(overlap, overlap=overlap)
+        schedules.write(f"fired/{overlap}", handled=before, fired=before)
+    fleet.start()
+    wait_until(lambda: schedules.runs("allow"))
+    schedules.wait_metric("schedule_missed_total", 1, schedule="skip", reason="overlap")
+    wait_until(lambda: fleet.metric("schedule_overdue_seconds", schedule="serial") >= 3600)
+    assert not schedules.runs("serial")
+
+    for overlap in ("skip", "serial"):
+        schedules.write(f"ended/{overlap}", fire_time=before)
+        schedules.write(f"ended/{overlap}", fire_time=before - DAY * 1000)  # An older run that was redriven.
+    schedules.settle()
+    assert schedules.runs("allow") == schedules.runs("serial") == schedules.days_ago(0)
+    assert not schedules.runs("skip")
+
+
+def test_a_dead_run_lets_the_next_one_start_and_a_workflow_counts_as_one_run(fleet, gateway, schedules):
+    for step in ("fetch", "send"):
+        fleet.job(step, topic=None, id=None, tenant=None)
+    fleet.config["workflows"] = {"digest": {"steps": ["fetch", "send"]}}
+    schedules.add("digest", schedules.last - 3 * DAY, catch_up="each", workflow="digest", job=None)
+    first, second, third = schedules.days_ago(2, 1, 0)
+    gateway.script = lambda call: Reply(400) if first in call.id else Reply(delay=0.3)
+    fleet.start()
+    schedules.settle()
+    assert [(call.job, call.headers["penstock-fire-time"]) for call in gateway.calls] == [
+        ("fetch", first),
+        *((step, fire_time) for fire_time in (second, third) for step in ("fetch", "send")),
+    ]
+    assert [json.loads(entry.header("penstock-id")) for entry in fleet.entries("dead", 1)] == [["digest", first]]
+
+
+def test_late_and_deadline_bind_a_run_that_is_held_after_it_fired(fleet, gateway, schedules):
+    fleet.config["jobs"]["report"]["retry"]["max_attempts"] = "unlimited"
+    fleet.job("held", topic=None, id=None, tenant=None)
+    soon = f"{int(time.time()) - schedules.last + 15}s"
+    schedules.add("starts-late", schedules.last - DAY, job="held", late=soon)
+    schedules.add("ends-late", schedules.last - DAY, deadline=soon)
+    schedules.add("retries-late", schedules.last - DAY, late=soon)
+    too_late = time.time() + 16
+    gateway.script = lambda call: Reply(200 if call.time > too_late else 429)
+    fleet.config["dependencies"] = {"gateway": {"breaker": "off"}}
+    fleet.config["jobs"]["report"]["dependency"] = "gateway"
+    fleet.cli("pause", "--job", "held")
+    fleet.start()
+    wait_until(lambda: schedules.runs("retries-late"))
+    fleet.cli("resume", "--job", "held")
+    schedules.settle()
+    dead = {json.loads(entry.header("penstock-id"))[0]: entry.header("penstock-reason") for entry in fleet.read("dead")}
+    assert dead == {"starts-late": "deadline", "ends-late": "deadline"}
+    assert len(gateway.ledger) == 1
+
+
+def test_a_pause_and_a_wiped_redis_neither_repeat_nor_skip_a_fire_time(fleet, redis, schedules):
+    schedules.add("ran", schedules.last - 2 * DAY, catch_up="each")
+    schedules.add("paused", schedules.last - 2 * DAY, catch_up="each")
+    fleet.cli("pause", "--schedule", "paused")
+    worker = fleet.start()
+    schedules.settle()
+    assert (schedules.runs("ran"), schedules.runs("paused")) == (schedules.days_ago(1, 0), [])
+    rows = schedules.listed()
+    assert [rows["ran"]["last_fire"], rows["ran"]["next"][0]] == schedules.days_ago(0, -1)
+    assert [rows["paused"]["overdue_since"]] == schedules.days_ago(1)
+    assert "still due" in fleet.cli("schedule", "backfill", "paused", "--from", "3d", status=1).stderr
+
+    worker.stop()
+    redis.client.flushall()
+    fleet.start()
+    fleet.cli("resume", "--schedule", "paused")
+    schedules.settle()
+    assert schedules.runs("ran") == schedules.runs("paused") == schedules.days_ago(1, 0)
+
+
+def test_backfill_runs_only_what_has_not_run(fleet, gateway, schedules):
+    schedules.add("daily", schedules.last - DAY, deadline="2h", late="2h")
+    fleet.start()
+    schedules.settle()
+    backfill = ("schedule", "backfill", "daily", "--from", *schedules.days_ago(2))
+    assert fleet.cli(*backfill, "--dry-run").stdout.split() == schedules.days_ago(2, 1, 0)
+    assert len(fleet.read("ready")) == 1
+    for _ in range(2):
+        assert [row["fire_time"] for row in fleet.cli_json(*backfill)] == schedules.days_ago(2, 1, 0)
+    schedules.settle()
+    assert sorted(schedules.runs("daily")) == schedules.days_ago(2, 1, 0)
+    assert not fleet.read("review")
+    assert "has not come" in fleet.cli(*backfill, "--until", *schedules.days_ago(-1), status=2).stderr
+
+
+def test_a_record_from_a_later_release_holds_only_its_own_schedule(fleet, schedules):
+    fleet.config["calendars"] = {"office": {"weekdays": ["mon"], "until": stamp(time.time() + 10 * DAY)[:10]}}
+    schedules.add("newer", schedules.last - DAY)
+    schedules.write("fired/newer", format=2, handled=1)
+    schedules.add("sound", schedules.last - DAY)
+    schedules.add("office", calendar="office")
+    worker = fleet.start()
+    worker.wait_log("fired/newer .* later release")
+    worker.wait_log(r"calendar office runs out in (9|10) days")
+    wait_until(lambda: schedules.runs("sound"))
+    assert len(fleet.read("ready")) == 1
+    assert fleet.metric("schedule_calendar_left_seconds", calendar="office") in (9 * DAY, 10 * DAY)
+
+
+def test_three_workers_killed_at_random_run_each_fire_time_once(fleet, gateway, schedules):
+    """The one test that sees a minute turn."""
+    start = int(time.time()) // MINUTE * MINUTE
+    schedules.add("minutely", start - 20 * MINUTE, cron="* * * * *", catch_up="each", overlap="serial")
+    fleet.config["jobs"]["report"]["timeouts"]["attempt"] = "3s"
+    gateway.script = lambda _: Reply(delay=0.1)
+    rng = random.Random(start)
+    fleet.start_many(3)
+    for kill in range(3):
+        goal = min(len(gateway.calls) + rng.randint(1, 5), 20)
+        wait_until(lambda goal=goal: len(gateway.calls) >= goal)
+        leaders = [worker for worker in fleet.live() if worker.metrics().sum("leader")]
+        rng.choice(leaders if leaders and kill != 1 else fleet.live()).kill()
+        fleet.start(wait=False).wait_log("admin server listening")
+    wait_until(lambda: stamp(start + MINUTE) in schedules.runs("minutely"), timeout=240)
+    schedules.settle()
+    runs = schedules.runs("minutely")
+    assert runs == [stamp(start + (number - 19) * MINUTE) for number in range(len(runs))]
