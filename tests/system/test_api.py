@@ -51,7 +51,9 @@ def test_a_viewer_sees_all_and_changes_nothing_and_an_operator_is_named_in_the_a
 
     assert call(worker, "dead", {**changes["dead"], "note": "mended"}, OPERATOR)["decided"] == 3
     fleet.assert_charged_once(ids(3))
-    assert {(record["by"], record["note"]) for record in call(worker, "audit", headers=VIEWER)} == {("on-call", "mended")}
+    assert {(record["by"], record["note"]) for record in call(worker, "audit", headers=VIEWER)} == {
+        ("on-call", "mended")
+    }
     assert not any(entry["token"] in worker.log for entry in TOKENS.values())
 
 

@@ -69,7 +69,7 @@ def test_a_dead_letter_is_redriven_and_a_review_resolved(fleet, gateway, page):
     page.get_by_role("dialog").get_by_role("button", name="Mark done").click()
     expect(page.get_by_text("done by local")).to_be_visible()
     fleet.assert_charged_once(ids(5))
-    assert fleet.cli_json("review", "list") in ([], [{"queue": "review", "open": 0, "groups": []}])
+    assert fleet.cli_json("review", "list") == []
 
     page.get_by_role("navigation").get_by_role("link", name="Overview").click()
     page.get_by_role("button", name="Pause job charge").click()

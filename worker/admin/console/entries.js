@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { actionsOf, bulkButton, entryButton } from "./decide.js";
 import { count, hexDump, number } from "./format.js";
-import { badge, card, choice, empty, facts, fill, h, heading, input, link, notice, search, table, time } from "./ui.js";
+import { badge, card, choice, empty, facts, fill, h, heading, input, link, notice, prose, search, table, time } from "./ui.js";
 
 const ROWS_SHOWN = 100;
 const GROUPS_SHOWN = 12;
@@ -61,7 +61,7 @@ async function detail(queue, { root, session, item, redraw }) {
     link(queue, {}, `← ${PAGES[queue].title}`),
     heading(entry.id || "(no id)", [entry.job, entry.tenant].filter(Boolean).join(" · "),
       actions.map((action, index) => entryButton(entry, action, index === 0 && entry.applied !== "unknown", redraw))),
-    entry.decision ? decision(entry.decision) : notice(queue === "dead" ? "bad" : "warn", entry.why),
+    entry.decision ? decision(entry.decision) : notice(queue === "dead" ? "bad" : "warn", prose(entry.why)),
     h("div.columns",
       card("What is known", operation.job && operation.id && link("lookup", operation, "Follow this job"), h("div.pad", facts({
         Reason: badge(entry.reason),

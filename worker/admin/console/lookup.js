@@ -1,7 +1,7 @@
 // One job, or one run of a workflow step by step: what happened, and what it waits for.
 
 import { get } from "./api.js";
-import { badge, card, choice, empty, facts, fill, h, heading, input, link, notice, search, time, toneOf } from "./ui.js";
+import { badge, card, choice, empty, facts, fill, h, heading, input, link, notice, prose, search, time, toneOf } from "./ui.js";
 
 const FOLLOW_MS = 1500;
 const SETTLED = ["done", "rejected", "dropped"];
@@ -33,7 +33,7 @@ const step = (operation) =>
 const explanation = (answer) => [
   answer.redis_error && notice("bad", answer.redis_error),
   card(`${answer.workflow ?? answer.job} · ${answer.tenant} · ${answer.id}`, badge(answer.state),
-    h("div.pad.stack", answer.steps ? h("p", answer.summary) : story(answer), answer.next && h("p.muted", answer.next)),
+    h("div.pad.stack", answer.steps ? h("p", answer.summary) : story(answer), answer.next && h("p.muted", prose(answer.next))),
     answer.steps && h("ol.steps", answer.steps.map(step))),
 ];
 

@@ -4,7 +4,7 @@ import { chart } from "./chart.js";
 import { count, duration, number, percentile } from "./format.js";
 import { describePause, pauseButton } from "./pauses.js";
 import { openEntries, pulse } from "./pulse.js";
-import { address, badge, card, empty, fill, gauge, h, heading, notice, table, time } from "./ui.js";
+import { address, badge, card, empty, fill, gauge, h, heading, notice, prose, table, time } from "./ui.js";
 
 const LANES_SHOWN = 10;
 const MONTH_S = 30 * 86400;
@@ -105,12 +105,13 @@ export function overview({ root, session, signal }) {
     fill(root,
       heading("Overview", `${count(status.workers.length, "worker")} · live`, pauser("all")),
       problem,
-      status.advice.length > 0 && notice("warn", status.advice.map((sentence) => h("p", sentence))),
+      status.advice.length > 0 && notice("warn", status.advice.map((sentence) => h("p", prose(sentence)))),
       status.pauses.map((pause) => h("div.notice.warn.row", `Paused: ${describePause(pause)}`, pauseButton(session, { kind: pause.kind, name: pause.name }, true))),
       figures(status, samples.at(-1)),
       charts(session, samples),
       lanes(status, pauser),
-      h("div.columns", types(status, pauser), dependencies(status, pauser), objectives(session, status), quotas(session, status), workers(status)));
+      h("div.columns", types(status, pauser), dependencies(status, pauser), objectives(session, status), quotas(session, status)),
+      workers(status));
   };
   pulse.addEventListener("beat", draw, { signal });
   draw();

@@ -43,6 +43,8 @@ export const address = (page, fields) => `#/${page}${query(fields)}`;
 export const link = (page, fields, ...children) => h("a", { href: address(page, fields) }, children);
 export const time = (at) => at && h("time", { datetime: at, title: at }, relative(at));
 export const notice = (tone, ...children) => h(`div.notice.${tone}`, tone === "bad" ? { role: "alert" } : {}, children);
+/** The worker's sentences put commands between backticks. */
+export const prose = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 export const empty = (title, hint) => h("div.empty", h("strong", title), hint);
 export const heading = (title, hint, ...controls) =>
   h("div.heading", h("div", h("h1", title), h("p.muted", hint)), h("div.row", controls));
