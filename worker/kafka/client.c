@@ -39,7 +39,7 @@ static const struct config_property consumer_fixed[] = {
     {"auto.offset.reset", "error"},
     {"enable.partition.eof", "true"},
     {"allow.auto.create.topics", "false"},
-    {"fetch.queue.backoff.ms", "0"}, /* Wait for client_fetch_now(), as releases before 2.2 must. */
+    {"fetch.queue.backoff.ms", "1"}, /* From 2.2 on, in place of client_fetch_now(). With 0 it spins. */
     {0},
 };
 
@@ -84,6 +84,7 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
         return;
     /* Every handle sees a lost connection, and the worker says so once. Each also gets the other kind's properties. */
     bool noise = strcmp(facility, "FAIL") == 0 || strcmp(facility, "CONFWARN") == 0;
+    noise |= client->config->embedded && strstr(text, "allow.auto.create.topics") != NULL;
     if (noise || level > LOG_WARNING)
         log_printf(client->log, PENSTOCK_DEBUG, "librdkafka: %s: %s", facility, text);
     else

@@ -50,6 +50,7 @@ struct fetcher {
     bool ask_all; /* Some feed far down the line was taken from lately, so it is worth going that far. */
     struct feed *favoured;
     rd_kafka_queue_t *favoured_queue;
+    int64_t favour_until;
 };
 
 enum penstock_status fetcher_new(struct fetcher **out, const struct config *config,
@@ -57,9 +58,8 @@ enum penstock_status fetcher_new(struct fetcher **out, const struct config *conf
 {
     int64_t fetch_bytes = clamp64(options->bytes / 4, 16384, 4194304);
     int64_t queue_kbytes = max64(fetch_bytes / 4000, 1);
-    const int64_t numbers[] = {options->wait_ms, fetch_bytes,
-                               clamp64(fetch_bytes / max64(options->partitions / 4, 1), 16384, fetch_bytes),
-                               queue_kbytes, QUEUE_RECORDS};
+    /* A busy partition leaves room in each fetch for the quiet ones. */
+    const int64_t numbers[] = {options->wait_ms, fetch_bytes, fetch_bytes / 4, queue_kbytes, QUEUE_RECORDS};
     char text[COUNT_OF(numbers)][24];
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         (void)snprintf(text[i], sizeof text[i], "%" PRId64, numbers[i]);
@@ -126,11 +126,18 @@ static rd_kafka_queue_t *own_queue(const struct feed *feed)
                                         feed->partition);
 }
 
+static void end_spent_favour(struct fetcher *fetcher, int64_t now)
+{
+    if (fetcher->favoured != NULL &&
+        (now >= fetcher->favour_until || rd_kafka_queue_length(fetcher->favoured_queue) > 0))
+        end_favour(fetcher);
+}
+
 static void favour_next(struct fetcher *fetcher, int64_t now)
 {
-    if (fetcher->favoured != NULL && rd_kafka_queue_length(fetcher->favoured_queue) == 0)
+    end_spent_favour(fetcher, now);
+    if (fetcher->favoured != NULL)
         return;
-    end_favour(fetcher);
     for (int i = 0; i < HUNGER_CHECKS && !list_empty(&fetcher->fetching); i++) {
         struct feed *feed = CONTAINER_OF(fetcher->fetching.next, struct feed, in_fetching);
         list_remove(&feed->in_fetching);
@@ -138,6 +145,7 @@ static void favour_next(struct fetcher *fetcher, int64_t now)
         if (is_hungry(feed, now)) {
             feed->fed_at = now + INT64_C(20) * HUNGER_MS; /* Unless it gets something: a transaction may be open. */
             fetcher->favoured = feed;
+            fetcher->favour_until = now + HUNGER_MS;
             fetcher->favoured_queue = own_queue(feed);
             rd_kafka_queue_forward(fetcher->favoured_queue, NULL);
             return;
@@ -379,7 +387,7 @@ bool fetcher_deliver(struct fetcher *fetcher, int64_t now)
     if (chores) {
         fetcher->chores_at = now + CHORES_MS;
         fetcher->ask_all = false;
-        end_favour(fetcher);
+        end_spent_favour(fetcher, now);
         if (now - fetcher->blocked_since >= STALL_MS)
             make_room(fetcher, now);
     }

@@ -23,9 +23,8 @@ struct fetcher_sink {
 };
 
 struct fetcher_options {
-    int64_t bytes;      /* The bound. Beyond it come one fetch, uncompressed, and one record for each partition. */
-    int32_t partitions; /* About how many it may be given. */
-    int wait_ms;        /* How long the broker may sit on a fetch that finds nothing. A seek can wait behind that. */
+    int64_t bytes; /* The bound. Beyond it come one fetch, uncompressed, and one record for each partition. */
+    int wait_ms;   /* How long the broker may sit on a fetch that finds nothing. A seek can wait behind that. */
     struct fetcher_sink sink;
     struct waker waker;
     struct log *log;

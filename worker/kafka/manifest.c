@@ -94,8 +94,7 @@ static bool is_renamed(const char *name, const json_t *recorded, json_t *current
     const char *topic = text_of(json_object_get(recorded, name), "topic");
     const char *other = NULL;
     json_t *type = NULL;
-    json_object_foreach(current, other, type)
-    {
+    json_object_foreach (current, other, type) {
         if (json_object_get(recorded, other) != NULL || strcmp(text_of(type, "topic"), topic) != 0)
             continue;
         error_set(how, PENSTOCK_ECONFIG,
@@ -113,8 +112,7 @@ static enum penstock_status merge_types(const struct manifest *manifest, json_t 
 {
     const char *name = NULL;
     json_t *was = NULL;
-    json_object_foreach(recorded, name, was)
-    {
+    json_object_foreach (recorded, name, was) {
         struct penstock_error how;
         const json_t *now = json_object_get(current, name);
         if (now != NULL ? is_changed(name, was, now, &how) : is_renamed(name, recorded, current, &how)) {

@@ -115,10 +115,9 @@ static enum penstock_status settle_place(const struct manifest *manifest, struct
 
     struct penstock_error what;
     error_set(&what, PENSTOCK_ECONFIG,
-              "the offsets of group %s are gone for topic %s, partition %d: its jobs from offset %" PRId64 " to %" PRId64
-              " would be read again, and those that Redis no longer remembers could run again",
-              manifest->config->policy.name, place->topic,
-              place->partition, place->offset, place->end - 1);
+              "the offsets of group %s are gone for topic %s, partition %d: its jobs from offset %" PRId64
+              " to %" PRId64 " would be read again, and those that Redis no longer remembers could run again",
+              manifest->config->policy.name, place->topic, place->partition, place->offset, place->end - 1);
     if (!manifest->accept_changes)
         return error_set(error, PENSTOCK_ECONFIG, "%s. Set the group's offsets, or go on with `run --accept-changes`",
                          what.message);

@@ -88,7 +88,6 @@ static enum penstock_status open_fetcher(struct intake *intake, enum reader read
     int main_wait_ms = (int)clamp64(options->partitions / 2, 100, 500);
     const struct fetcher_options fetcher = {
         .bytes = options->config->policy.buffer_bytes / 4 / READERS,
-        .partitions = reader == READER_MAIN ? options->partitions : 1,
         .wait_ms = reader == READER_MAIN ? main_wait_ms : CATCH_UP_WAIT_MS,
         .sink = {on_offer, on_reached, on_out_of_range},
         .waker = options->waker,
