@@ -19,8 +19,14 @@ static double number_at(const json_t *object, const char *key)
 
 static void add_seconds(struct buf *out, const char *before, double seconds, const char *after)
 {
+    /* text_add_duration() keeps only the two largest units, and a bound must not be shown too low. */
+    int64_t ms = llround(seconds * 1000);
+    const int64_t parts[] = {ms - ms % 3600000, ms % 3600000 - ms % 1000, ms % 1000};
     buf_add_text(out, before);
-    text_add_duration(out, llround(seconds * 1000));
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i] > 0)
+            text_add_duration(out, parts[i]);
+    }
     buf_add_text(out, after);
 }
 

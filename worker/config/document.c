@@ -60,6 +60,7 @@ static const char *likely_slip(struct bytes line)
         {"\xc2\xa0", "; there is a no-break space, which must be a plain one"},
         {"\xe2\x80\x9c", "; there are curly quotes, which must be straight"},
         {"\xef\xbc\x9a", "; there is a full-width colon, which must be a plain one"},
+        {"```", "; take away the Markdown fence"},
         {"\t", "; there is a tab, and YAML indents with spaces"},
         {"${", "; inside { } or [ ], a value with ${...} needs quotes"},
         {": *", "; a value that begins with * needs quotes"},
@@ -91,6 +92,10 @@ static bool fail_syntax(struct parse *parse)
         if (*slip == '\0')
             slip = likely_slip(line_of(parse->yaml, parser->context_mark.line));
     }
+    /* A line whose colon has no plain space after it is text, and the fault shows only on the next. */
+    struct bytes before = line_of(parse->yaml, line > 0 ? line - 1 : 0);
+    if (*slip == '\0' && memmem(before.data, before.size, ":\xc2\xa0", 3) != NULL)
+        slip = "; the line before has a no-break space, which must be a plain one";
     if (*slip == '\0')
         slip = "; check the indentation, the brackets and quotes, and that a space follows each colon";
     return fail_at(parse, line + 1, arena_printf(arena, "this is not valid YAML: %s%s%s", problem, context, slip));
