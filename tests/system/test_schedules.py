@@ -117,6 +117,7 @@ def test_overlap_while_the_last_run_is_unfinished(fleet, schedules):
 
 
 def test_a_dead_run_lets_the_next_one_start_and_a_workflow_counts_as_one_run(fleet, gateway, schedules):
+    del fleet.config["jobs"]["report"]
     for step in ("fetch", "send"):
         fleet.job(step, topic=None, id=None, tenant=None)
     fleet.config["workflows"] = {"digest": {"steps": ["fetch", "send"]}}
@@ -132,30 +133,30 @@ def test_a_dead_run_lets_the_next_one_start_and_a_workflow_counts_as_one_run(fle
     assert [json.loads(entry.header("penstock-id")) for entry in fleet.entries("dead", 1)] == [["digest", first]]
 
 
-def test_late_and_deadline_bind_a_run_that_is_held_after_it_fired(fleet, gateway, schedules):
-    fleet.config["jobs"]["report"]["retry"]["max_attempts"] = "unlimited"
-    fleet.job("held", topic=None, id=None, tenant=None)
-    soon = f"{int(time.time()) - schedules.last + 15}s"
-    schedules.add("starts-late", schedules.last - DAY, job="held", late=soon)
-    schedules.add("ends-late", schedules.last - DAY, deadline=soon)
-    schedules.add("retries-late", schedules.last - DAY, late=soon)
-    too_late = time.time() + 16
-    gateway.script = lambda call: Reply(200 if call.time > too_late else 429)
-    fleet.config["dependencies"] = {"gateway": {"breaker": "off"}}
-    fleet.config["jobs"]["report"]["dependency"] = "gateway"
-    fleet.cli("pause", "--job", "held")
+def test_late_and_deadline_travel_with_the_run(fleet, gateway, schedules):
+    schedules.add("daily", schedules.last - DAY, late="2h", deadline="3h")
     fleet.start()
-    wait_until(lambda: schedules.runs("retries-late"))
-    fleet.cli("resume", "--job", "held")
     schedules.settle()
-    dead = {json.loads(entry.header("penstock-id"))[0]: entry.header("penstock-reason") for entry in fleet.read("dead")}
-    assert dead == {"starts-late": "deadline", "ends-late": "deadline"}
-    assert len(gateway.ledger) == 1
+    (fire,) = fleet.read("ready")
+    assert fire.header("penstock-valid-until") == stamp(schedules.last + 2 * 3600)
+    assert fire.header("penstock-run-deadline") == stamp(schedules.last + 3 * 3600)
+
+    # The same record under other ids, as if it had waited in the ready topic for too long.
+    for limit in ("penstock-valid-until", "penstock-run-deadline"):
+        headers = {**dict(fire.header_list()), "penstock-id": limit, limit: stamp(schedules.last + MINUTE)}
+        fleet.produce([Record(fire.value, headers=headers)], "ready")
+    fleet.wait_drained()
+    assert len(gateway.calls) == 1
+    (dead,) = fleet.entries("dead", 1)
+    assert (dead.header("penstock-id"), dead.header("penstock-reason")) == ("penstock-run-deadline", "deadline")
+    schedules.wait_metric("jobs_total", 1, ending="dropped", reason="queue-timeout")
+    assert len([record for record in fleet.read("state") if record.key == b"ended/daily"]) == 3
 
 
 def test_a_pause_and_a_wiped_redis_neither_repeat_nor_skip_a_fire_time(fleet, redis, schedules):
     schedules.add("ran", schedules.last - 2 * DAY, catch_up="each")
     schedules.add("paused", schedules.last - 2 * DAY, catch_up="each")
+    fleet.kafka.create_topic(fleet.topic("audit"), 1, {"retention.ms": -1})
     fleet.cli("pause", "--schedule", "paused")
     worker = fleet.start()
     schedules.settle()
@@ -186,6 +187,18 @@ def test_backfill_runs_only_what_has_not_run(fleet, gateway, schedules):
     assert sorted(schedules.runs("daily")) == schedules.days_ago(2, 1, 0)
     assert not fleet.read("review")
     assert "has not come" in fleet.cli(*backfill, "--until", *schedules.days_ago(-1), status=2).stderr
+
+
+def test_a_fire_that_kafka_refuses_stays_due_and_holds_up_no_other(fleet, schedules):
+    fleet.kafka.create_topic(fleet.topic("ready"), 2, {"retention.ms": -1, "max.message.bytes": 20_000})
+    schedules.add("large", schedules.last - DAY, body=random.Random(1).randbytes(30_000).hex())
+    schedules.add("small", schedules.last - DAY)
+    fleet.start().wait_log("cannot fire schedules")
+    wait_until(lambda: schedules.runs("small"))
+    assert [schedules.listed()["large"]["overdue_since"]] == schedules.days_ago(0)
+    fleet.kafka.alter_topic(fleet.topic("ready"), {"max.message.bytes": 1_000_000})
+    schedules.settle()
+    assert schedules.runs("large") == schedules.runs("small") == schedules.days_ago(0)
 
 
 def test_a_record_from_a_later_release_holds_only_its_own_schedule(fleet, schedules):
