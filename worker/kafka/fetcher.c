@@ -17,6 +17,7 @@
 #define STALL_MS 100
 #define HUNGER_MS 250
 #define HUNGER_CHECKS 64
+#define SMALL_FAVOUR_WAITS 8
 
 enum feed_state { FEED_STOPPED, FEED_FETCHING, FEED_PARKED };
 
@@ -50,7 +51,7 @@ struct fetcher {
     bool ask_all; /* Some feed far down the line was taken from lately, so it is worth going that far. */
     struct feed *favoured;
     rd_kafka_queue_t *favoured_queue;
-    int64_t favour_until;
+    int64_t favour_until, small_favour_at, wait_ms;
 };
 
 enum penstock_status fetcher_new(struct fetcher **out, const struct config *config,
@@ -78,6 +79,7 @@ enum penstock_status fetcher_new(struct fetcher **out, const struct config *conf
         return status;
     }
     fetcher->sink = options->sink;
+    fetcher->wait_ms = options->wait_ms;
     fetcher->queue_bytes_max = queue_kbytes * 1000;
     fetcher->held_bytes_max = options->bytes * 5 / 8;
     fetcher->blocked_since = NEVER;
@@ -110,14 +112,15 @@ static void end_favour(struct fetcher *fetcher)
     fetcher->favoured = NULL;
 }
 
-static bool is_hungry(const struct feed *feed, int64_t now)
+/* The offsets that it has yet to fetch, if it has had nothing for a while. */
+static int64_t hunger(const struct feed *feed, int64_t now)
 {
     int64_t start = 0;
     int64_t end = 0; /* Every answer to a fetch tells it, with records or without. */
     if (now - feed->fed_at >= HUNGER_MS)
         rd_kafka_get_watermark_offsets(feed->fetcher->client.handle, rd_kafka_topic_name(feed->topic), feed->partition,
                                        &start, &end);
-    return end > feed->next;
+    return end - feed->next;
 }
 
 static rd_kafka_queue_t *own_queue(const struct feed *feed)
@@ -142,7 +145,11 @@ static void favour_next(struct fetcher *fetcher, int64_t now)
         struct feed *feed = CONTAINER_OF(fetcher->fetching.next, struct feed, in_fetching);
         list_remove(&feed->in_fetching);
         list_append(&fetcher->fetching, &feed->in_fetching);
-        if (is_hungry(feed, now)) {
+        /* One that gets to its end is then fetched alone, and the others wait behind that, so this must be rare. */
+        int64_t lag = hunger(feed, now);
+        if (lag >= QUEUE_RECORDS || (lag > 0 && now >= fetcher->small_favour_at)) {
+            if (lag < QUEUE_RECORDS)
+                fetcher->small_favour_at = now + SMALL_FAVOUR_WAITS * fetcher->wait_ms;
             feed->fed_at = now + INT64_C(20) * HUNGER_MS; /* Unless it gets something: a transaction may be open. */
             fetcher->favoured = feed;
             fetcher->favour_until = now + HUNGER_MS;

@@ -23,13 +23,18 @@ struct kafka *kafka_new(const struct config *config)
     return kafka;
 }
 
+void kafka_trim(struct kafka *kafka)
+{
+    kafka_close_writer(kafka);
+    client_close(&kafka->member);
+}
+
 void kafka_free(struct kafka *kafka)
 {
     if (kafka == NULL)
         return;
-    kafka_close_writer(kafka);
+    kafka_trim(kafka);
     client_close(&kafka->reader);
-    client_close(&kafka->member);
     free(kafka->member_group);
     free(kafka);
 }

@@ -15,6 +15,8 @@ struct kafka;
 struct kafka *kafka_new(const struct config *config);
 /* Drops what was sent and not flushed. Accepts NULL. */
 void kafka_free(struct kafka *kafka);
+/* Closes the connections for writing and for groups, which cost a little while idle. Flush first. */
+void kafka_trim(struct kafka *kafka);
 /* From any thread: the call in progress fails within about a second, and every later one at once. */
 void kafka_interrupt(struct kafka *kafka);
 /* Whether the last call failed because Kafka refused the credentials, or its certificate was not trusted. */

@@ -8,6 +8,7 @@
 #include "kafka/manifest.h"
 #include "kafka/topics.h"
 
+#define TRIM_MS 5000
 #define FOLLOW_MS 500 /* How soon a pause is noticed. */
 
 struct errands {
@@ -21,7 +22,7 @@ struct scout {
     struct waker waker;
     struct manifest manifest;
     bool started;
-    int64_t state_version;
+    int64_t state_version, looked_at;
 
     pthread_mutex_t lock; /* For the rest. */
     pthread_cond_t asked;
@@ -111,6 +112,7 @@ static enum penstock_status start_up(struct scout *scout, struct penstock_error 
     if (status != PENSTOCK_OK)
         return status;
     scout->started = true;
+    scout->looked_at = clock_now_ms();
     tell_state(scout);
     int64_t *retentions_ms = xcalloc(job_topic_count(manifest->config), sizeof *retentions_ms);
     for (size_t i = 0; i < job_topic_count(manifest->config); i++)
@@ -151,7 +153,10 @@ static enum penstock_status run_errands(struct scout *scout, struct errands *err
     if (status != PENSTOCK_OK)
         return status;
     tell_state(scout);
+    if (lookup->ticket == 0 && clock_now_ms() - scout->looked_at >= TRIM_MS)
+        kafka_trim(manifest->kafka);
     if (lookup->ticket != 0) {
+        scout->looked_at = clock_now_ms();
         replace_lookup(&begin_news(scout)->lookup, *lookup);
         end_news(scout);
         *lookup = (struct lookup){0};
