@@ -2,6 +2,11 @@
 #include "tests/sim/redis_model.h"
 #include "tests/sim/sim.h"
 
+struct blow {
+    enum fault fault;
+    struct host *host;
+};
+
 static int64_t draw_length(struct sim *sim)
 {
     static const int64_t longest[] = {300, 5 * SECOND, 30 * SECOND, 80 * SECOND};
@@ -97,9 +102,14 @@ static void strike_redis(struct sim *sim, enum fault fault)
 
 static void strike(struct sim *sim, struct process *unused, void *data)
 {
-    (void)unused;
-    enum fault fault = *(enum fault *)data;
-    struct process *process = sim->hosts[draw_index(sim, sim->host_count)].process;
+    const struct blow *blow = data;
+    enum fault fault = blow->fault;
+    struct process *process = blow->host->process;
+    /* A freeze between the last look at the clock and the sending of a request is what a late landing stands for. */
+    if (fault == FAULT_FREEZE && process->core != NULL && process->turn_at == sim->now) {
+        sim_at(sim, sim->now, strike, unused, data);
+        return;
+    }
     size_t dependency = draw_index(sim, SIM_DEPENDENCIES);
     switch (fault) {
     case FAULT_REBALANCE:
@@ -145,20 +155,43 @@ static void heal(struct sim *sim, struct process *unused, void *data)
     operator_reload(sim, true);
 }
 
+static void plan_blow(struct sim *sim, int64_t time, struct host *host)
+{
+    if (sim->faults % (1U << FAULT_STRIKES) == 0 || time >= sim->heals_at)
+        return;
+    struct blow *blow = sim_alloc(sim, sizeof *blow);
+    blow->host = host;
+    do
+        blow->fault = (enum fault)draw_index(sim, FAULT_STRIKES);
+    while (!allowed(sim, blow->fault));
+    if (blow->fault == FAULT_REDIS_ROLLBACK && chance(sim, 70))
+        sim_at(sim, time - draw_length(sim), take_snapshot, NULL, NULL);
+    sim_at(sim, time, strike, NULL, blow);
+}
+
+/* Faults that come close together meet each other's recovery. */
+static int64_t soon_after(struct sim *sim, int64_t time)
+{
+    return time + draw(sim, 0, chance(sim, 50) ? 30 : 3 * SECOND);
+}
+
+void faults_tempt(struct sim *sim, struct process *process)
+{
+    if (sim->ambushes == 0 || !chance(sim, 4))
+        return;
+    sim->ambushes--;
+    int64_t time = sim->now + draw(sim, 0, 5);
+    for (int64_t count = draw(sim, 1, 3); count > 0; count--, time = soon_after(sim, time))
+        plan_blow(sim, time, process->host);
+}
+
 static void plan_strikes(struct sim *sim)
 {
     int64_t time = 0;
-    for (int64_t count = draw(sim, 1, 20); count > 0 && sim->faults % (1U << FAULT_STRIKES) != 0; count--) {
-        /* Faults that come close together meet each other's recovery. */
-        time = chance(sim, 45) ? time + draw(sim, 0, chance(sim, 50) ? 30 : 3 * SECOND) : draw(sim, 0, sim->heals_at);
-        time = min64(time, sim->heals_at - 1);
-        enum fault *fault = sim_alloc(sim, sizeof *fault);
-        do
-            *fault = (enum fault)draw_index(sim, FAULT_STRIKES);
-        while (!allowed(sim, *fault));
-        if (*fault == FAULT_REDIS_ROLLBACK)
-            sim_at(sim, time - draw_length(sim), take_snapshot, NULL, NULL);
-        sim_at(sim, time, strike, NULL, fault);
+    sim->ambushes = (int)draw(sim, 0, 8);
+    for (int64_t count = draw(sim, 0, 12); count > 0; count--) {
+        time = chance(sim, 45) ? soon_after(sim, time) : draw(sim, 0, sim->heals_at);
+        plan_blow(sim, time, &sim->hosts[draw_index(sim, sim->host_count)]);
     }
 }
 
@@ -166,7 +199,7 @@ void faults_start(struct sim *sim)
 {
     for (size_t i = 0; i < sim->host_count; i++)
         sim->hosts[i].index = i;
-    sim->heals_at = chance(sim, 12) ? draw(sim, 90 * SECOND, 200 * SECOND) : draw(sim, 3 * SECOND, 45 * SECOND);
+    sim->heals_at = chance(sim, 12) ? draw(sim, 90 * SECOND, 200 * SECOND) : draw(sim, 5 * SECOND, MINUTE);
     sim_at(sim, sim->heals_at, heal, NULL, NULL);
     sim->calm = sim->flood || chance(sim, 6);
     if (sim->flood) {

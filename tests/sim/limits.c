@@ -122,8 +122,11 @@ static void judge_budget(struct sim *sim, const struct attempt **calls, size_t c
         else
             gains += budget->ratio;
         if (taken > gains + budget->min_per_second * seconds + SLACK)
-            sim_fail(sim, calls[i]->op, "the retry budget was overdrawn: %.0f retries from %.3f to %.3f", taken,
-                     (double)calls[0]->grant.time / SECOND, (double)calls[i]->grant.time / SECOND);
+            sim_fail(
+                sim, calls[i]->op,
+                "the retry budget was overdrawn: %.0f retries, of %.1f gained and %.1f a second, from %.3f to %.3f",
+                taken, gains, budget->min_per_second, (double)calls[0]->grant.time / SECOND,
+                (double)calls[i]->grant.time / SECOND);
     }
 }
 

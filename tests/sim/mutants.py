@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-SEEDS = 20000
+SEEDS = int(os.environ.get("SEEDS", "20000"))
 
 
 class Mutant(NamedTuple):
@@ -22,6 +22,101 @@ class Mutant(NamedTuple):
 
 
 MUTANTS = [
+    Mutant(
+        "commit before the dead letter's ack",
+        "commit.c",
+        "ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
+        "if (job->record.state != RECORD_DEAD)\n"
+        "    ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
+    ),
+    Mutant("take a failed publish for an ack", "ending.c", "if (error == NULL) {", "if (true) {"),
+    Mutant(
+        "leave an unsent ending unpublished",
+        "ending.c",
+        "record.unsent = publications_of(job, record.state) != 0;",
+        "record.unsent = false;",
+    ),
+    Mutant(
+        "forget the record when moving to the wait topic",
+        "ending.c",
+        "if (!job->recordless)\n        envelope->record",
+        "if (false)\n        envelope->record",
+    ),
+    Mutant("believe absent before settle", "call.c", "job->started >= settled_at &&", ""),
+    Mutant("believe absent by another epoch's clock", "call.c", "&& !job_has_foreign_deadline(core, job)", ""),
+    Mutant("take an unknown result for a plain failure", "call.c", "job->record.unknown = true;", ""),
+    Mutant("start a call past its deadline", "call.c", "&& core->now < job->deadline &&", "&&"),
+    Mutant("drop the fence", "commit.c", "return core->now < partition->lease_until;", "return true;"),
+    Mutant("start jobs above the committed horizon", "commit.c", "job->offset < track->granted && ", ""),
+    Mutant("take a failed commit for a success", "commit.c", "if (!core->commits.items[i].ok) {", "if (false) {"),
+    Mutant(
+        "leave unfinished jobs out of the checkpoint",
+        "commit.c",
+        "ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
+        "if (job_idle(job))\n    ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
+    ),
+    Mutant("ignore doubt", "job.c", "if (partition == NULL || !(job->inherited || job->doubted))", "if (true)"),
+    Mutant("trust a record that may have expired", "job.c", ">= job_policy(job)->keep_ms", ">= NEVER"),
+    Mutant(
+        "keep a loss of data from the next owner",
+        "core.c",
+        "partition->tracks[i]->lost = partition->tracks[i]->reach;",
+        ";",
+    ),
+    Mutant(
+        "take over a dead worker's call as if it had no effect",
+        "job.c",
+        "record->unknown = job->dirty = true;\n    record->due = 0;",
+        "job->dirty = true;\n    record->due = 0;",
+    ),
+    Mutant("release a key while a doubted attempt may run", "job.c", "&& core->now < job->doubt_until", "&& false"),
+    Mutant("run delayed jobs at once", "job.c", "if (job->wake != 0)", "if (false)"),
+    Mutant("allow one attempt too many", "job.c", ">= policy->retry.max_attempts", "> policy->retry.max_attempts"),
+    Mutant(
+        "let another copy's record swallow a redrive",
+        "merge.c",
+        "if (ahead && theirs->state != RECORD_DONE) {",
+        "if (ahead && theirs->state > RECORD_DONE) {",
+    ),
+    Mutant("overwrite done with a redrive", "merge.c", "if (ahead && theirs->state != RECORD_DONE) {", "if (ahead) {"),
+    Mutant("take a conflict for a duplicate", "merge.c", "theirs->fingerprint != ours->fingerprint &&", "false &&"),
+    Mutant("ignore key order", "intake.c", "if (job->ordered && !order_join(core, job))", "if (false)"),
+    Mutant(
+        "forget a job that is given up to the log",
+        "room.c",
+        "ranges_add(&track->todo, job->offset, tail ? job->range_end : job->offset + 1);",
+        "if (tail)\n    ranges_add(&track->todo, job->offset, job->range_end);",
+    ),
+    Mutant("let a flood fill the buffer", "room.c", "type->policy->tenanted && lane->held > 2 * keep", "false"),
+    Mutant("let failing jobs fill a lane that is behind", "room.c", "        evict_from(core, lane);\n", "\n"),
+    Mutant(
+        "ignore the bound on the buffer",
+        "room.c",
+        "if (core->job_count >= core->policy->buffer_jobs)\n        return false;",
+        "return true;",
+    ),
+    Mutant("count permits for each process", "limit.c", ".held = limit->held}", ".held = 0}"),
+    Mutant("retry without a token", "limit.c", "if (job->retry)\n        need(", "if (false)\n        need("),
+    Mutant(
+        "refill a bucket from every call",
+        "limit.c",
+        ": 0;\n        refund = result->outcome",
+        ": refund;\n        refund = result->outcome",
+    ),
+    Mutant(
+        "spend as if Redis had lost nothing",
+        "limit.c",
+        "bool trusted = core->epoch == core->trusted_epoch;",
+        "bool trusted = true;",
+    ),
+    Mutant(
+        "let an overtaken batch hand back permits",
+        "exchange.c",
+        "batch->sequence = exchange->number",
+        "exchange->number",
+    ),
+    Mutant("ignore a tenant's pause", "scheduler.c", " || (lane != NULL && lane->tenant->limit.paused)", ""),
+    Mutant("skip the compensations", "workflow.c", "type->next : type->undo", "type->next : NULL"),
 ]
 
 

@@ -80,8 +80,10 @@ void operator_notice(struct sim *sim, struct copy *entry, const struct envelope 
     *decision = (struct decision){sim->decisions, envelope->entry, entry};
     sim->decisions = decision;
     if (entry->op->type == NULL || envelope->reason == REASON_CONFLICT || entry->redrives >= REDRIVES_MAX ||
-        chance(sim, 25))
+        chance(sim, 25)) {
+        entry->op->undecided |= envelope->reason != REASON_CONFLICT;
         return;
+    }
     sim->pending++;
     sim_at(sim, sim->now + draw(sim, 0, chance(sim, 30) ? 20 : 20 * SECOND), decide, NULL, decision);
 }

@@ -53,8 +53,11 @@ static void take_turn(struct sim *sim, struct process *unused, void *data)
     bool again = kafka_read(sim, process);
     core_advance(process->core);
     struct effect effect;
-    while (process->core != NULL && !sim->finished && core_next_effect(process->core, &effect))
+    while (process->core != NULL && !sim->finished && core_next_effect(process->core, &effect)) {
         carry_out(sim, process, &effect);
+        if (effect.kind == EFFECT_CALL || effect.kind == EFFECT_PUBLISH)
+            faults_tempt(sim, process);
+    }
     if (process->core == NULL)
         return;
     if (process->stopping && core_stopped(process->core))

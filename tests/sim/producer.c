@@ -199,11 +199,12 @@ void producer_start(struct sim *sim)
     int repeating = (int)draw(sim, 0, 15);
     int64_t span = sim->flood ? 5 * SECOND : sim->heals_at;
     int64_t bursts = draw(sim, 1, 8);
+    int64_t gap = chance(sim, 40) ? 2 : 200;
     int64_t time = 0;
     if (sim->flood)
         tally(sim, TALLY_FLOODS);
     for (int i = 0; i < count; i++) {
-        time = draw(sim, 0, count) < bursts ? draw(sim, 0, span) : time + draw(sim, 0, 1) * draw(sim, 0, 200);
+        time = draw(sim, 0, count) < bursts ? draw(sim, 0, span) : time + draw(sim, 0, 1) * draw(sim, 0, gap);
         struct order *order = sim_alloc(sim, sizeof *order);
         do
             order->type = &sim->setup.types[draw_index(sim, sim->policy->type_count)];

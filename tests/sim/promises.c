@@ -62,12 +62,11 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
         return;
     tally(sim, TALLY_ORDERED);
     for (struct op *ahead = op->ahead; ahead != NULL; ahead = ahead->ahead) {
-        if (ahead->ended < 0 && !ahead->deleted && !is_lost(sim, op, 0))
+        if (ahead->ended < 0 && !ahead->deleted)
             sim_fail(sim, op, "out of order: %s, before it with the same key, has not ended", ahead->id);
         for (const struct attempt *other = ahead->attempts; other != NULL; other = other->earlier)
             if (!other->reconcile && other->grant.redrives == 0 && other->over > sim->now && !ahead->deleted &&
-                !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now &&
-                !is_lost(sim, ahead, 0))
+                !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now)
                 sim_fail(sim, op, "out of order: %s, before it with the same key, is still running", ahead->id);
     }
     if (is_lost(sim, op, 0) || op->deleted)
@@ -243,8 +242,8 @@ void judge_filed(struct sim *sim, const struct copy *entry, const struct envelop
 static void judge_sequel(struct sim *sim, const struct op *op)
 {
     const struct type_policy *type = op->type;
-    /* If Redis forgot the ending before it was published, the job may have gone to a person instead. */
-    if (type == NULL || !(op->done || op->rejected) || (op->lost >= 0 && op->state >= RECORD_DEAD))
+    /* If the ending came late, or Redis forgot it before it was published, the job may be with a person instead. */
+    if (type == NULL || !(op->done || op->rejected) || op->undecided)
         return;
     if (op->run == NULL) {
         if (type->results != NULL && !op->reported)

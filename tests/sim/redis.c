@@ -70,7 +70,10 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
     if (exchange->lost)
         DETAIL(sim, exchange->process, NULL, "a batch arrives whose answer is lost");
     for (size_t i = 0; i < batch->meter_count && batch->status != BATCH_EPOCH; i++)
-        if (batch->meters[i].kind == METER_PERMITS)
+        if (batch->meters[i].kind == METER_BUDGET && batch->op_count > 0)
+            DETAIL(sim, exchange->process, NULL, "adds %.1f to the retry budget; %.1f are left",
+                   batch->meters[i].gain + batch->meters[i].adjust, batch->meters[i].left);
+        else if (batch->meters[i].kind == METER_PERMITS)
             DETAIL(sim, exchange->process, NULL, "reports %u of %.*s, for %lld ms; %.0f are left",
                    batch->meters[i].held, BYTES_ARG(batch->meters[i].name), (long long)batch->lease_ms,
                    batch->meters[i].left);

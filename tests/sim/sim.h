@@ -33,24 +33,23 @@
     X(DUPLICATES, "duplicates")                                                                                        \
     X(CONFLICTS, "conflicts")                                                                                          \
     X(INVALID, "invalid records")                                                                                      \
-    X(DELAYED, "delayed jobs") X(FLOODS, "floods") X(FIRES, "schedule fires") X(ATTEMPTS, "attempts")                  \
-        X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")                          \
-            X(DOUBTED, "doubted, never tried") X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings") X(      \
-                OVERRUNS, "overruns") X(CANCELS, "cancels") X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap") \
-                X(COMPENSATIONS, "compensations") X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused")         \
-                    X(WAITS, "moves to wait") X(DEAD, "dead letters") X(REVIEWS, "review entries")                     \
-                        X(POISONED, "dead of crashes") X(LATE_RESULTS, "late results") X(VERDICTS, "verdicts")         \
-                            X(APPROVALS, "approvals") X(PAUSES, "pauses") X(RELOADS, "reloads") X(CRASHES, "crashes")  \
-                                X(STOPS, "clean stops") X(FREEZES, "freezes") X(EVICTIONS, "sessions lost")            \
-                                    X(REBALANCES, "rebalances") X(FAILED_COMMITS, "failed commits")                    \
-                                        X(FAILED_PUBLISHES, "failed publishes")                                        \
-                                            X(FALSE_FAILURES, "applied, told failed") X(LOST_BATCHES, "lost batches")  \
-                                                X(STRAY_BATCHES, "batches out of order") X(FULL_BATCHES, "Redis full") \
-                                                    X(RESTARTS, "Redis restarts") X(FLUSHES, "Redis flushes")          \
-                                                        X(ROLLBACKS, "Redis rollbacks") X(EXPIRIES, "records expired") \
-                                                            X(CLOCK_JUMPS, "clock jumps")                              \
-                                                                X(TRUNCATIONS, "truncations")                          \
-                                                                    X(SECOND_COPIES, "edge: second copy")
+    X(DELAYED, "delayed jobs")                                                                                         \
+    X(FLOODS, "floods") X(FIRES, "schedule fires") X(ATTEMPTS, "attempts") X(RETRIES, "retries") X(                    \
+        FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls") X(DOUBTED, "doubted, never tried")               \
+        X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings") X(OVERRUNS, "overruns") X(CANCELS, "cancels")  \
+            X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap") X(COMPENSATIONS, "compensations")               \
+                X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused") X(WAITS, "moves to wait")                 \
+                    X(DEAD, "dead letters") X(REVIEWS, "review entries") X(POISONED, "dead of crashes")                \
+                        X(LATE_RESULTS, "late results") X(VERDICTS, "verdicts") X(APPROVALS, "approvals")              \
+                            X(PAUSES, "pauses") X(RELOADS, "reloads") X(CRASHES, "crashes") X(STOPS, "clean stops")    \
+                                X(FREEZES, "freezes") X(EVICTIONS, "sessions lost") X(REBALANCES, "rebalances")        \
+                                    X(FAILED_COMMITS, "failed commits") X(FAILED_PUBLISHES, "failed publishes")        \
+                                        X(FALSE_FAILURES, "applied, told failed") X(LOST_BATCHES, "lost batches")      \
+                                            X(STRAY_BATCHES, "batches out of order") X(FULL_BATCHES, "Redis full")     \
+                                                X(RESTARTS, "Redis restarts") X(FLUSHES, "Redis flushes")              \
+                                                    X(ROLLBACKS, "Redis rollbacks") X(EXPIRIES, "records expired")     \
+                                                        X(CLOCK_JUMPS, "clock jumps") X(TRUNCATIONS, "truncations")    \
+                                                            X(SECOND_COPIES, "edge: second copy")
 
 #define TALLY_ENUM(name, text) TALLY_##name,
 enum tally { TALLIES(TALLY_ENUM) TALLY_COUNT };
@@ -133,7 +132,7 @@ struct op {
     uint64_t fingerprints[2];
     uint32_t redrives; /* The highest that was published. */
     int64_t ended;     /* The highest redrive count with a durable ending; -1 if none. */
-    bool done, rejected, vouched, reported, deleted, marked, second_copy;
+    bool done, rejected, vouched, reported, deleted, marked, undecided, second_copy;
 
     struct attempt *attempts;
     struct grant grants[HOSTS_MAX]; /* Each host's claim that it has not used. */
@@ -251,7 +250,7 @@ struct sim {
     enum flood flood;
     bool calm;       /* No faults. */
     uint32_t faults; /* A bit for each that is allowed now. */
-    int mishap_percent, sick_percent;
+    int mishap_percent, sick_percent, ambushes;
     int64_t heals_at, skew_max, outage_until[SIM_DEPENDENCIES];
     uint32_t pending; /* Jobs and verdicts that are yet to be written. */
 
@@ -421,6 +420,8 @@ void leader_start(struct sim *sim);
 void leader_mark(struct sim *sim, const struct message *message);
 
 void faults_start(struct sim *sim);
+/* The process has just called or published, which is when a fault hurts most. */
+void faults_tempt(struct sim *sim, struct process *process);
 
 /* ---- promises.c, limits.c ---- */
 

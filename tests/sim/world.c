@@ -115,18 +115,20 @@ void sim_print(struct sim *sim, const struct process *process, const struct op *
 
 static void run_next_event(struct sim *sim)
 {
-    sim->now = heap_first_key(&sim->events) >> ORDER_BITS;
+    int64_t key = heap_first_key(&sim->events);
+    sim->now = key >> ORDER_BITS;
     struct event *first = CONTAINER_OF(heap_first(&sim->events), struct event, node);
     heap_remove(&sim->events, &first->node);
+    struct process *process = first->process;
+    if (process != NULL && process->core != NULL && process->frozen_until > sim->now) {
+        heap_set(&sim->events, &first->node, process->frozen_until << ORDER_BITS | key % (1U << ORDER_BITS));
+        return;
+    }
     struct event event = *first;
     first->next_spare = sim->spare_events;
     sim->spare_events = first;
-
-    struct process *process = event.process;
     if (process == NULL) {
         event.run(sim, NULL, event.data);
-    } else if (process->core != NULL && process->frozen_until > sim->now) {
-        sim_at(sim, process->frozen_until, event.run, process, event.data);
     } else if (process->core != NULL) {
         process_set_time(sim, process);
         event.run(sim, process, event.data);

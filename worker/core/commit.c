@@ -26,6 +26,26 @@ bool commit_is_fresh(const struct core *core, const struct partition *partition)
     return core->now < partition->lease_until;
 }
 
+bool commit_fences(struct core *core, struct job *job)
+{
+    if (commit_is_fresh(core, job->partition))
+        return false;
+    job->partition->fenced = true;
+    commit_by(core, job->partition, core->now);
+    job_sleep(core, job, NEVER);
+    return true;
+}
+
+static void lift_fence(struct core *core, struct partition *partition)
+{
+    partition->fenced = false;
+    LIST_EACH (link, &partition->jobs) {
+        struct job *job = CONTAINER_OF(link, struct job, in_partition);
+        if (job->phase == JOB_SLEEPING && job->timer.place == 0)
+            job_sleep(core, job, core->now);
+    }
+}
+
 bool commit_take(struct core *core, struct job *job)
 {
     struct partition *partition = job->partition;
@@ -196,6 +216,8 @@ void core_committed(struct core *core)
         partition->lease_until = core->commit_sent_at + core->policy->session_ms / 2;
         for (size_t j = 0; j < partition->track_count; j++)
             partition->tracks[j]->granted = partition->tracks[j]->sending;
+        if (partition->fenced)
+            lift_fence(core, partition);
     }
     scheduler_open_gate(core);
 }

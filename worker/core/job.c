@@ -225,6 +225,8 @@ static bool move_if_worthwhile(struct core *core, struct job *job, int64_t start
     until = min64(until, job_expiry(core, job) - 1000);
     if (until - core->now < (job->evicted ? 1000 : LONG_WAIT_MS))
         return false;
+    if (commit_fences(core, job))
+        return true;
     if (!checked) {
         job_save(core, job, SAVE_CHECK);
         return true;
@@ -263,7 +265,11 @@ void job_proceed(struct core *core, struct job *job)
     if (job->wake != 0)
         start = max64(start, from_wall_time(core, job->wake));
     job->ending = job->decided.state != RECORD_NONE || leaving ? job->decided : plan_ending(core, job, start);
-    if (job->ordered && job->ending.state != job->decided.state && core->now < job->doubt_until) {
+    /* An ending that rests on the record alone is wrong if another owner has run the job and the record is gone. */
+    bool inferred = job->ending.state != job->decided.state;
+    if (inferred && commit_fences(core, job))
+        return;
+    if (inferred && job->ordered && core->now < job->doubt_until) {
         job_sleep(core, job, job->doubt_until); /* An ending releases the key, and an attempt may still be running. */
     } else if (job->ending.state != RECORD_NONE) {
         job_save(core, job, SAVE_ENDING);

@@ -53,9 +53,9 @@ static void found_none(const struct core *core, struct job *job)
  * another copy has done since Redis lost the entry's record. */
 static void reopen(const struct core *core, struct job *job, const struct record *theirs)
 {
-    struct record *ours = &job->record;
-    bool live = theirs->epoch == core->epoch && !record_ended(theirs);
-    if (unsettled(theirs) && (live || theirs->attempt > ours->attempt))
+    bool decided_on =
+        job->carried != NULL && theirs->entry == job->carried->entry && theirs->attempt <= job->record.attempt;
+    if (unsettled(theirs) && !decided_on)
         doubt_from_now(core, job);
     keep_ours(job);
 }

@@ -154,6 +154,7 @@ struct partition {
     struct type *head_type; /* Of the record at which the main reader waits. */
 
     int64_t assigned_at, lease_until, commit_at;
+    bool fenced;         /* Some of its jobs sleep until a commit succeeds. */
     uint64_t epoch;      /* These two are the inherited checkpoint's. */
     int64_t since;       /* On Redis's clock, */
     int64_t holes_since; /* as is this: no offset between two ranges of a `todo` was finished earlier. */
@@ -448,6 +449,8 @@ void tracks_steer(struct core *core);
 /* Notes that the job has left its queue, so that the next horizon covers it. Returns whether it may start now. */
 bool commit_take(struct core *core, struct job *job);
 bool commit_is_fresh(const struct core *core, const struct partition *partition);
+/* Returns whether the partition may be another's by now. If so, the job sleeps until a commit shows that it is not. */
+bool commit_fences(struct core *core, struct job *job);
 /* Something changed that the next owner should know. */
 void commit_soon(struct core *core, struct partition *partition);
 void commit_advance(struct core *core);
