@@ -47,7 +47,7 @@ jobs:
         url: ${FIGURES_URL:-http://localhost:8080/figures}
     on_unknown: retry   # It only reads.
     retry: {max_attempts: 8, base: 10s, cap: 10m}
-    timeouts: {queue: 2h, attempt: 30s, settle: 30s, total: 1h, review: 4h}
+    timeouts: {queue: 2h, attempt: 30s, settle: 30s, total: 1h, review: 8h}
 
   summarise:
     handler:
@@ -64,11 +64,11 @@ jobs:
             headline: {type: string, minLength: 1, maxLength: 120}
             points: {type: array, minItems: 1, maxItems: 5, items: {type: string}}
     retry: {max_attempts: 5, base: 20s, cap: 10m}
-    timeouts: {queue: 2h, attempt: 2m, settle: 30s, total: 1h, review: 4h}
+    timeouts: {queue: 2h, attempt: 2m, settle: 30s, total: 1h, review: 8h}
 
   mail:
     dependency: smtp
     handler: linked
     on_unknown: review   # SMTP cannot be asked whether it took a message, so a person decides.
     retry: {max_attempts: 6, base: 30s, cap: 15m}
-    timeouts: {queue: 2h, attempt: 1m, settle: 30s, total: 2h, review: 4h}
+    timeouts: {queue: 2h, attempt: 1m, settle: 30s, total: 2h, review: 8h}
