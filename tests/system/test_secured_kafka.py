@@ -67,7 +67,7 @@ def complaints(log):
 
 @pytest.fixture
 def secured(tmp_path, redis, gateway):
-    """A fleet, with `sasl` and `tls`: the settings for each of its broker's two secured listeners."""
+    """A fleet with its `broker`, and `sasl` and `tls`: the settings for each of two secured listeners."""
     authority, sasl_port, tls_port = trustme.CA(), free_port(), free_port()
     issued = authority.issue_cert("worker.example", common_name="worker")
     issued.private_key_pem.write_to_path(tmp_path / "worker.key")
@@ -75,6 +75,7 @@ def secured(tmp_path, redis, gateway):
     with secured_broker(tmp_path, authority, sasl_port, tls_port) as broker:
         fleet = Fleet(tmp_path, Kafka(broker.address), redis, gateway)
         common = {**fleet.config["kafka"], "ssl.ca.location": str(tmp_path / "authority.pem")}
+        fleet.broker = broker
         fleet.sasl = {
             **common,
             "bootstrap.servers": f"127.0.0.1:{sasl_port}",
@@ -145,6 +146,14 @@ def check_other_logins(fleet):
         worker.stop()
 
 
+def check_a_stop_does_not_wait_for_a_broker_that_hangs(fleet):
+    fleet.config["kafka"] = fleet.sasl | {"session.timeout.ms": 240000, "socket.timeout.ms": 240000}
+    worker = fleet.start()
+    fleet.broker.freeze()
+    worker.stop()
+    assert "stops without leaving its group" in worker.log
+
+
 @pytest.mark.libraries
 def test_tls_sasl_and_exactly_the_printed_acls(secured, gateway):
     secured.kafka.create_topic(secured.topic("results"))
@@ -154,3 +163,4 @@ def test_tls_sasl_and_exactly_the_printed_acls(secured, gateway):
     check_the_printed_acls_suffice(secured, gateway)
     secured.config["kafka"] = secured.sasl
     check_other_logins(secured)
+    check_a_stop_does_not_wait_for_a_broker_that_hangs(secured)

@@ -50,45 +50,45 @@ static bool logged_lately(struct client *client, const char *name)
     uint64_t kind = digest_fast(bytes_of(name), 0);
     int64_t now = clock_now_ms();
     size_t oldest = 0;
-    bool found = false;
-    pthread_mutex_lock(&client->lock);
     for (size_t i = 0; i < CLIENT_LINES; i++) {
-        found |= client->lines[i].kind == kind && now - client->lines[i].time < LINE_REPEAT_MS;
+        if (client->lines[i].kind == kind && now - client->lines[i].time < LINE_REPEAT_MS)
+            return true;
         if (client->lines[i].time < client->lines[oldest].time)
             oldest = i;
     }
-    if (!found) {
-        client->lines[oldest].kind = kind;
-        client->lines[oldest].time = now;
-    }
-    pthread_mutex_unlock(&client->lock);
-    return found;
+    client->lines[oldest].kind = kind;
+    client->lines[oldest].time = now;
+    return false;
 }
 
 void client_warn(struct client *client, const char *kind, const char *format, ...)
 {
-    if (client->log == NULL || logged_lately(client, kind))
-        return;
     char line[1024];
     va_list args;
     va_start(args, format);
     (void)vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    log_printf(client->log, PENSTOCK_WARNING, "%s", line);
+    pthread_mutex_lock(&client->lock);
+    if (client->log != NULL && !logged_lately(client, kind))
+        log_printf(client->log, PENSTOCK_WARNING, "%s", line);
+    pthread_mutex_unlock(&client->lock);
 }
 
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text)
 {
     struct client *client = rd_kafka_opaque(handle);
-    if (client->log == NULL)
-        return;
-    /* Every handle sees a lost connection, and the worker says so once. Each also gets the other kind's properties. */
-    bool noise = strcmp(facility, "FAIL") == 0 || strcmp(facility, "CONFWARN") == 0;
-    noise |= client->config->embedded && strstr(text, "allow.auto.create.topics") != NULL;
-    if (noise || level > LOG_WARNING)
-        log_printf(client->log, PENSTOCK_DEBUG, "librdkafka: %s: %s", facility, text);
-    else
+    /* Every handle sees a lost connection, and the worker says so once. Each also gets the other kind's properties.
+     * Only the embedded broker is too old to be told not to create topics. */
+    bool noise = strcmp(facility, "FAIL") == 0 || strcmp(facility, "REQTMOUT") == 0 ||
+                 strcmp(facility, "CONFWARN") == 0 || strstr(text, "allow.auto.create.topics") != NULL;
+    if (!noise && level <= LOG_WARNING) {
         client_warn(client, facility, "librdkafka: %s", text);
+        return;
+    }
+    pthread_mutex_lock(&client->lock);
+    if (client->log != NULL)
+        log_printf(client->log, PENSTOCK_DEBUG, "librdkafka: %s: %s", facility, text);
+    pthread_mutex_unlock(&client->lock);
 }
 
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opaque)
@@ -114,6 +114,8 @@ static void on_error(rd_kafka_t *handle, int code, const char *reason, void *opa
         client_warn(client, rd_kafka_err2name(code), "Kafka: %s", reason);
         return;
     }
+    if (strstr(reason, "ApiVersionRequest failed: Local: Timed out") != NULL)
+        reason = "it accepts connections, but does not answer"; /* The library would blame the broker's version. */
     /* What follows is a time and a count, which would make each report of one cause look new. */
     const char *rest = strstr(reason, " (after ");
     int size = (int)(rest != NULL ? (size_t)(rest - reason) : strlen(reason));
@@ -200,11 +202,19 @@ enum penstock_status client_open(struct client *client, const struct config *con
     return PENSTOCK_OK;
 }
 
+void client_silence(struct client *client)
+{
+    rd_kafka_queue_cb_event_enable(client->queue, NULL, NULL);
+    pthread_mutex_lock(&client->lock);
+    client->log = NULL;
+    pthread_mutex_unlock(&client->lock);
+}
+
 void client_close(struct client *client)
 {
     if (client->handle == NULL)
         return;
-    rd_kafka_queue_cb_event_enable(client->queue, NULL, NULL);
+    client_silence(client);
     rd_kafka_queue_destroy(client->queue);
     rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     pthread_mutex_destroy(&client->lock);

@@ -40,7 +40,7 @@ struct client {
     bool down, refused;
     char cause[400];
 
-    pthread_mutex_t lock; /* For the lines that were logged lately. */
+    pthread_mutex_t lock; /* For `log`, and the lines that were logged lately. */
     struct {
         uint64_t kind;
         int64_t time;
@@ -49,6 +49,8 @@ struct client {
 
 enum penstock_status client_open(struct client *client, const struct config *config,
                                  const struct client_options *options, struct penstock_error *error);
+/* From now on it uses neither the log nor the waker, so that it can be closed after they are gone. */
+void client_silence(struct client *client);
 /* Does nothing if it is not open. */
 void client_close(struct client *client);
 /* Runs the callbacks that are waiting, or waits this long for one. Not for a handle whose queue holds records. */

@@ -371,7 +371,7 @@ static bool offer_all(struct fetcher *fetcher, int64_t refusals_max)
             count++;
         taken += count;
         fetcher->ask_all |= count > 0 && refusals >= TURN_REFUSALS;
-        if (feed->state == FEED_PARKED && feed->backlog.bytes <= feed->resume_bytes)
+        if (count > 0 && feed->state == FEED_PARKED && feed->backlog.bytes <= feed->resume_bytes)
             start(feed);
         if (feed->backlog.first == NULL)
             continue;

@@ -217,6 +217,16 @@ enum penstock_status group_poll(struct group *group, int64_t now, struct penstoc
     return PENSTOCK_OK;
 }
 
+static void *dispose(void *argument)
+{
+    struct group *group = argument;
+    if (group->last != NULL)
+        rd_kafka_topic_partition_list_destroy(group->last);
+    client_close(&group->client);
+    free(group);
+    return NULL;
+}
+
 void group_free(struct group *group)
 {
     if (group == NULL)
@@ -237,8 +247,17 @@ void group_free(struct group *group)
         }
         client_poll(client, LEAVE_POLL_MS);
     }
-    if (group->last != NULL)
-        rd_kafka_topic_partition_list_destroy(group->last);
-    client_close(client);
-    free(group);
+    if (rd_kafka_consumer_closed(client->handle)) {
+        dispose(group);
+        return;
+    }
+    log_printf(client->log, PENSTOCK_WARNING,
+               "stops without leaving its group; the next owner goes by the last commit");
+    /* The library would wait out the session timeout for a broker that is gone. */
+    client_silence(client);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, dispose, group) == 0)
+        pthread_detach(thread);
+    else
+        dispose(group);
 }
