@@ -50,6 +50,10 @@ system: all $(TEST_WORKERS) $(TEST_PROGRAMS) ## Run the system tests (ARGS='-k n
 slow: all $(TEST_WORKERS) ## Run the very large system tests
 	$(PYTEST) -m slow $(ARGS)
 
+ifeq ($(SANITIZE),thread)
+$(BUILD)/penstock $(TEST_WORKERS) $(TEST_PROGRAMS): $(BUILD)/obj/tests/tsan/c11_threads.o
+endif
+
 tsan: ## Run the system tests marked `threads` under ThreadSanitizer
 	@$(SUBMAKE) SANITIZE=thread system ARGS='-m threads $(ARGS)'
 
