@@ -185,7 +185,8 @@ def run(world: World, jobs: int) -> Counter[str]:
     faults = world.faults()
     rounds = max(1, jobs // JOBS_BETWEEN_FAULTS // len(faults))
     plan = [fault for _ in range(rounds) for fault in world.random.sample(faults, len(faults))]
-    world.fleet.start_many(WORKERS)
+    for _ in range(WORKERS):
+        world.fleet.start(wait=False)
     for step, fault in enumerate(plan):
         numbers = range(jobs * step // len(plan), jobs * (step + 1) // len(plan))
         world.send(numbers)
