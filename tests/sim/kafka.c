@@ -4,6 +4,7 @@
 #define READING_HEADER "reading"
 #define HEADERS_MAX 64
 #define RECORDS_IN_A_ROW 3
+#define COPIES_MAX 100 /* Of one operation, and one more each second. */
 
 struct publish {
     struct process *process;
@@ -93,6 +94,8 @@ void kafka_append(struct sim *sim, const char *topic, int32_t partition, struct 
     struct op *op = copy->op;
     op->copies++;
     op->live_copies++;
+    if (op->copies > COPIES_MAX + (uint32_t)(sim->now / SECOND))
+        sim_fail(sim, op, "it goes round and round through our topics");
     if (copy->redrives > op->redrives)
         op->redrives = copy->redrives;
     TRACE(sim, NULL, op, "copy %u (from %u) is at %s/%d@%lld", copy->number, copy->parent.copy, topic, partition,

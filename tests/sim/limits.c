@@ -75,11 +75,20 @@ bool judge_gauges(struct sim *sim, struct process *process)
     return idle;
 }
 
+static bool is_failed_retry(const struct attempt *attempt)
+{
+    return attempt->retry && attempt->result.outcome != PENSTOCK_DONE && attempt->result.outcome != PENSTOCK_REJECTED;
+}
+
+/* Within a millisecond, what adds to the retry budget may have come before what takes from it. */
 static int by_claim(const void *a, const void *b)
 {
-    int64_t difference =
-        (*(const struct attempt *const *)a)->grant.time - (*(const struct attempt *const *)b)->grant.time;
-    return (difference > 0) - (difference < 0);
+    const struct attempt *left = *(const struct attempt *const *)a, *right = *(const struct attempt *const *)b;
+    if (left->grant.time != right->grant.time)
+        return left->grant.time < right->grant.time ? -1 : 1;
+    if (left->grant.losses != right->grant.losses)
+        return left->grant.losses < right->grant.losses ? -1 : 1;
+    return is_failed_retry(left) - is_failed_retry(right);
 }
 
 /* Each of these judges the stretches that begin with calls[0]. */
@@ -103,11 +112,6 @@ static void judge_rate(struct sim *sim, const struct attempt **calls, size_t cou
             sim_fail(sim, calls[i]->op, "its %s went over its rate: %.0f calls in the %.3f s from %.3f",
                      scope_names[scope], requests, seconds, (double)calls[0]->grant.time / SECOND);
     }
-}
-
-static bool is_failed_retry(const struct attempt *attempt)
-{
-    return attempt->retry && attempt->result.outcome != PENSTOCK_DONE && attempt->result.outcome != PENSTOCK_REJECTED;
 }
 
 /* `gains` is all that came in before, which is the most that the bucket could have held on top of its minimum. */

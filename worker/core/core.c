@@ -254,11 +254,11 @@ bool core_next_effect(struct core *core, struct effect *out)
 /* Decides anew for each job that is waiting on a decision made earlier. */
 static void reconsider_jobs(struct core *core)
 {
+    saves_reconsider(core);
     LIST_EACH (place, &core->partitions) {
         LIST_EACH (link, &CONTAINER_OF(place, struct partition, link)->jobs) {
             struct job *job = CONTAINER_OF(link, struct job, in_partition);
-            bool unsent_save = job->phase == JOB_SAVING && list_linked(&job->link) && job->save < SAVE_DONE;
-            if (unsent_save || (job_idle(job) && job->phase != JOB_BLOCKED))
+            if (job_idle(job) && job->phase != JOB_BLOCKED)
                 job_proceed(core, job);
         }
     }

@@ -130,6 +130,20 @@ void exchange_advance(struct core *core)
     }
 }
 
+void saves_reconsider(struct core *core)
+{
+    struct list end = {0};
+    list_append(&core->saving, &end);
+    while (core->saving.next != &end) {
+        struct job *job = CONTAINER_OF(core->saving.next, struct job, link);
+        if (job->save < SAVE_DONE)
+            job_proceed(core, job);
+        else
+            job_save(core, job, job->save);
+    }
+    list_remove(&end);
+}
+
 /* Redis read its clock between the sending and now. A slow answer says less than a recent quick one. */
 static void learn_time(struct core *core, const struct exchange *exchange)
 {
@@ -232,6 +246,7 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
 static void learn_status(struct core *core, const struct exchange *exchange)
 {
     const struct batch *batch = &exchange->batch;
+    bool was_up = core->store_up;
     core->store_up = batch->status != BATCH_LOST;
     if (!core->store_up) {
         core->heartbeat_at = core->now + PROBE_MS;
@@ -240,6 +255,8 @@ static void learn_status(struct core *core, const struct exchange *exchange)
     learn_time(core, exchange);
     if (batch->epoch != core->epoch)
         core_new_epoch(core, batch->epoch, batch->epoch_time);
+    else if (!was_up)
+        saves_reconsider(core);
     if (batch->status == BATCH_EPOCH)
         return;
     core->heard_at = exchange->sent_at;

@@ -11,6 +11,7 @@ struct arrival {
     const char *problem, *where; /* Why it cannot run. */
     const struct selector *selector;
     enum reason reason;
+    bool early;
 };
 
 static void refuse(struct arrival *arrival, enum reason reason, const char *where, const char *problem)
@@ -57,6 +58,7 @@ static struct lane *own_lane(struct core *core, const struct topic *topic, const
     }
     arrival->source.carried = envelope;
     arrival->source.id = envelope->id;
+    arrival->early = envelope->wake > core->wall + 1000 && envelope->wake <= message->timestamp + 1000;
     if (topic->kind == KIND_WAIT)
         return lane_get(core, core->other, (struct bytes){0});
     const struct type_policy *policy = policy_type(core->policy, envelope->type);
@@ -199,6 +201,7 @@ static void admit(struct core *core, struct partition *partition, struct track *
     job->range_end = range.end;
     job->inherited = job->offset < track->inherited;
     job->doubted = job->offset < track->doubt;
+    job->early = arrival->early;
     job->first_partition = job->carried != NULL ? (int32_t)job->carried->partition : partition->number;
     set_times(core, job, arrival);
     track->head_since = job->since;

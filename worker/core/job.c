@@ -221,6 +221,9 @@ static bool move_if_worthwhile(struct core *core, struct job *job, int64_t start
     }
     if (job->ordered || until <= core->now)
         return false;
+    /* The same worker would send it straight back, again and again. */
+    if (job->early && core->now < job->admitted_at + LONG_WAIT_MS)
+        return false;
     /* It comes back in time to end when it should. */
     until = min64(until, job_expiry(core, job) - 1000);
     if (until - core->now < (job->evicted ? 1000 : LONG_WAIT_MS))

@@ -227,6 +227,7 @@ struct job {
     bool recordless : 1;             /* Its ending changes no record: invalid, unmatched, conflict, or just passing. */
     bool ours : 1;                   /* Its ending is this job's doing and not a copy's. */
     bool evicted : 1;                /* It is to make room by moving to the wait topic. */
+    bool early : 1;                  /* It was sent here as due, by a worker whose clock is ahead of ours. */
     bool has_turn : 1;               /* The budget has let it into the queue. */
 
     /* The claim or call in progress. */
@@ -512,6 +513,8 @@ void core_new_epoch(struct core *core, uint64_t epoch, int64_t epoch_time);
 
 /* exchange.c */
 void exchange_advance(struct core *core);
+/* Decides anew about the saves that have not been sent, since what they rest on may no longer hold. */
+void saves_reconsider(struct core *core);
 
 /* call.c */
 #define SILENCE_MAX_MS 45000 /* Without word from Redis, calls are cancelled before others may count us as dead. */
