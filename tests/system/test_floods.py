@@ -35,7 +35,7 @@ def wait_charged(fleet, records, timeout=90):
 
     def charged():
         assert all(worker.metrics().sum("buffer_jobs") <= fleet.config["buffer"]["jobs"] for worker in fleet.live())
-        return fleet.gateway.charged().keys() >= wanted
+        return len(fleet.gateway.ledger) >= len(wanted) and fleet.gateway.charged().keys() >= wanted
 
     wait_until(charged, f"{len(wanted)} charges", timeout)
 
