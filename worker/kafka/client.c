@@ -22,6 +22,7 @@ static const struct config_property common_defaults[] = {
 static const struct config_property producer_defaults[] = {
     {"partitioner", "murmur2_random"}, /* Java's, so that a key goes where other producers put it. */
     {"linger.ms", "1"},
+    {"batch.size", "65536"}, /* A batch fails as a whole, so a record that may be too large must travel alone. */
     {"message.timeout.ms", "15000"},
     {"message.max.bytes", "100000000"}, /* The broker decides what is too large. */
     {0},

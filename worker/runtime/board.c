@@ -102,9 +102,9 @@ void board_post_report(struct worker *worker, struct report *report)
     struct posted *posted = xcalloc(1, sizeof *posted);
     *posted = (struct posted){.report = report, .borrowers = 1};
     pthread_mutex_lock(&worker->lock);
-    if (!list_empty(&worker->reports))
-        give_back(CONTAINER_OF(worker->reports.prev, struct posted, link));
     list_append(&worker->reports, &posted->link);
+    if (posted->link.prev != &worker->reports)
+        give_back(CONTAINER_OF(posted->link.prev, struct posted, link));
     worker->report_count++;
     pthread_cond_broadcast(&worker->reported);
     pthread_mutex_unlock(&worker->lock);
