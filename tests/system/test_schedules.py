@@ -190,7 +190,8 @@ def test_backfill_runs_only_what_has_not_run(fleet, gateway, schedules):
 
 
 def test_a_fire_that_kafka_refuses_stays_due_and_holds_up_no_other(fleet, schedules):
-    fleet.kafka.create_topic(fleet.topic("ready"), 2, {"retention.ms": -1, "max.message.bytes": 20_000})
+    fleet.config["topics"]["partitions"] = 1
+    fleet.kafka.create_topic(fleet.topic("ready"), 1, {"retention.ms": -1, "max.message.bytes": 20_000})
     schedules.add("large", schedules.last - DAY, body=random.Random(1).randbytes(30_000).hex())
     schedules.add("small", schedules.last - DAY)
     fleet.start().wait_log("cannot fire schedules")

@@ -27,6 +27,7 @@ struct scheduler {
     struct log *log;
     struct schedule_book *book;
     struct turn *turns;
+    bool failing; /* The last round failed. */
     pthread_t thread;
 
     pthread_mutex_t mutex; /* For what follows. */
@@ -93,6 +94,9 @@ static void send_fire(struct scheduler *scheduler, size_t index, int64_t now, st
     struct message record = plan_record(schedule, policy, turn->plan.fire, false, now, &space);
     kafka_send(book->kafka, policy->topics[TOPIC_READY], -1, &record, &turn->fire_offset, if_clear(error));
     fire_space_free(&space);
+    /* Kafka refuses a whole batch for one record in it, so after a failure each goes alone. */
+    if (scheduler->failing)
+        kafka_flush(book->kafka, if_clear(error));
 }
 
 static void account(struct scheduler *scheduler, size_t index, int64_t now)
@@ -186,7 +190,8 @@ static void *run(void *user)
         struct penstock_error error = {0};
         wait_ms = leads ? clamp64(run_round(scheduler, &error) - clock_wall_ms(), 1, RETRY_MS) : QUEUED_MS;
         note_overdue(scheduler, leads);
-        if (error.message[0] != '\0' && rest(scheduler, 0))
+        scheduler->failing = error.message[0] != '\0';
+        if (scheduler->failing && rest(scheduler, 0))
             log_printf(scheduler->log, PENSTOCK_ERROR, "cannot fire schedules, and will try again: %s", error.message);
     }
     return NULL;
