@@ -2,6 +2,10 @@
 #include "tests/sim/redis_model.h"
 #include "tests/sim/sim.h"
 
+#define GENTLE_FAULTS                                                                                                  \
+    (1U << FAULT_STOP | 1U << FAULT_REBALANCE | 1U << FAULT_REDIS_FULL | 1U << FAULT_OUTAGE | 1U << FAULT_PAUSE |      \
+     1U << FAULT_RELOAD | 1U << FAULT_COMMIT | 1U << FAULT_PUBLISH)
+
 struct blow {
     enum fault fault;
     struct host *host;
@@ -212,6 +216,9 @@ void faults_start(struct sim *sim)
     for (unsigned fault = 0; fault < FAULTS && !sim->calm; fault++)
         if (chance(sim, fault == FAULT_RETENTION ? density / 5 : density))
             sim->faults |= 1U << fault;
+    if (chance(sim, 6))
+        sim->faults &= GENTLE_FAULTS;
+    sim->gentle = (sim->faults & ~GENTLE_FAULTS) == 0;
     if (allowed(sim, FAULT_CLOCK)) {
         for (size_t i = 0; i < sim->host_count; i++)
             set_clock(sim, &sim->hosts[i]);

@@ -173,11 +173,21 @@ void judge_result(struct sim *sim, const struct attempt *attempt)
     }
 }
 
+static bool has_cause_for_doubt(const struct sim *sim, const struct op *op)
+{
+    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+        if (attempt->stubborn || attempt->result.outcome == PENSTOCK_UNKNOWN)
+            return true;
+    return op->type->keep_ms <= sim->now;
+}
+
 void judge_write(struct sim *sim, struct op *op, struct bytes before, const struct record *record)
 {
     struct record old;
     if (record_unpack(before, &old) && old.state == RECORD_DONE && record->state != RECORD_DONE)
         sim_fail(sim, op, "`done` was overwritten");
+    if (sim->gentle && record->unknown && !has_cause_for_doubt(sim, op))
+        sim_fail(sim, op, "it is called unknown, and nothing has happened that would make it so");
     op->state = record->state;
     for (unsigned i = 0; i < 2 && record_ended(record) && record->state < RECORD_DEAD; i++)
         op->bodies_seen |= op->fingerprints[i] == record->fingerprint ? 1U << i : 0;

@@ -1,4 +1,5 @@
 /* setup.c: each seed's configuration. Everything is small, so that a hundred jobs reach every bound. */
+#include "core/checkpoint.h"
 #include "tests/sim/sim.h"
 
 const char *const tenant_names[SIM_TENANTS] = {"acme", "bolt", "cora", "default", "echo"};
@@ -194,7 +195,9 @@ void setup_draw(struct sim *sim)
                               .types = setup->types};
     memcpy(policy->topics, own_topics, sizeof own_topics);
     sim->policy = policy;
-    sim->flood = chance(sim, 4) ? (enum flood)draw(sim, FLOOD_TENANT, FLOOD_FAILING) : FLOOD_NONE;
+    /* Promise 5 ends where the cursors do, and a tight build has hardly any. */
+    sim->flood = chance(sim, 4) && TRACKS_MAX > 2 * SIM_TENANTS ? (enum flood)draw(sim, FLOOD_TENANT, FLOOD_FAILING)
+                                                                : FLOOD_NONE;
     sim->host_count = (size_t)draw(sim, 1, HOSTS_MAX);
     sim->split = (int32_t)draw(sim, 1, SPLIT_MAX);
     /* Shortly before the midnight that ends January 2027, when amounts for the day and the month start again. */
