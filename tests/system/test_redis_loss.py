@@ -9,16 +9,8 @@ from support import FOREVER, Reply, ids, outcome, wait_until
 QUICK = {"attempt": "2s", "settle": "2s"}
 
 
-def epoch(fleet):
-    return fleet.redis.client.get(f"{{{fleet.name}}}:epoch")
-
-
 def charge_slowly_until(gateway, event):
     gateway.script = lambda _: Reply(hang=0 if event.is_set() else 0.02)
-
-
-def checkpoints(fleet):
-    return [at.metadata for at in fleet.kafka.commits(fleet.name, [fleet.topic("charge")])]
 
 
 @pytest.mark.libraries
@@ -134,20 +126,20 @@ def test_a_restart_or_a_long_rest_with_nothing_in_flight_causes_no_doubt(fleet, 
 
 
 def test_a_flush_under_a_running_attempt_then_a_commit_then_a_death(fleet, gateway, redis):
-    gateway.script = lambda call: Reply(hang=FOREVER if call.id == "order" else 0)
+    gate = threading.Event()
+    gateway.script = lambda call: Reply(hang=FOREVER) if call.id == "order" else Reply(gate=gate)
     fleet.job(reconcile=False, on_unknown="review", timeouts={"attempt": "6s"})
-    fleet.send("order")
+    fleet.send(["earlier", "order"])
     worker = fleet.start()
-    wait_until(lambda: gateway.ledger)
+    wait_until(lambda: len(gateway.calls) == 2)
     redis.client.flushall()
-    wait_until(lambda: epoch(fleet))
-    before = checkpoints(fleet)
-    fleet.send("later")
-    wait_until(lambda: len(gateway.ledger) == 2 and checkpoints(fleet) != before)
+    wait_until(lambda: redis.client.exists(f"{{{fleet.name}}}:epoch"))
+    gate.set()
+    wait_until(lambda: fleet.lag() < 2)
     worker.kill()
 
     fleet.start()
-    fleet.assert_charged_once(["order", "later"])
+    fleet.assert_charged_once(["earlier", "order"])
     (entry, *_) = (entry for entry in fleet.read("review") if entry.header("penstock-id") == "order")
     assert entry.header("penstock-applied") == "unknown"
 

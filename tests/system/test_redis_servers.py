@@ -7,7 +7,7 @@ import pytest
 import trustme
 from redis import ResponseError
 
-from support import ROOT, Redis, Reply, free_port, holds_for, ids, wait_until
+from support import ROOT, Proxy, Redis, Reply, free_port, holds_for, ids, wait_until
 from support.process import accepts
 
 PASSWORD = "s3cret-w0rd"
@@ -91,6 +91,16 @@ def test_workers_follow_a_sentinel_failover(fleet, gateway, redis, tmp_path, old
             redis.thaw()
             finish()
             assert fleet.cli_json("status")
+
+
+def test_replies_that_stop_coming_end_the_connection_and_cost_nothing(fleet, gateway, redis):
+    with Proxy(redis.port) as proxy:
+        fleet.config["redis"]["url"] = f"redis://127.0.0.1:{proxy.port}"
+        finish = start_flowing(fleet, gateway)
+        proxy.losing_replies = True
+        fleet.workers[0].wait_log("did not answer in time")
+        proxy.up()
+        finish()
 
 
 def test_a_primary_that_is_demoted_is_left_alone_until_it_is_one_again(fleet, gateway, redis, tmp_path):
@@ -222,6 +232,10 @@ def test_tls_with_a_client_certificate_and_the_documented_acl(fleet, gateway, tm
         assert redis.client.acl_log() == []
         assert list(redis.client.info("keyspace")) == ["db3"]
         assert PASSWORD not in worker.log
+
+        authority.issue_cert("another.example").private_key_and_cert_chain_pem.write_to_path(server + ".other")
+        redis.client.config_set("tls-cert-file", server + ".other", "tls-key-file", server + ".other")
+        assert_refused(fleet, "hostname mismatch")
 
 
 def test_an_idle_worker_makes_few_commands_and_leaves_few_keys(fleet, gateway, redis):

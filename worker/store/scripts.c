@@ -13,8 +13,8 @@ static const char batch[] = {
 };
 
 static const char peek[] = {
-#include "lua/live.inc"
-#include "lua/meters.inc"
+#include "lua/live.inc"   /* NOLINT(readability-duplicate-include) */
+#include "lua/meters.inc" /* NOLINT(readability-duplicate-include) */
 #include "lua/peek.inc"
 };
 /* clang-format on */

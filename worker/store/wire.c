@@ -297,16 +297,20 @@ static void on_timer(uv_timer_t *timer)
     fail(wire, wire->looking_up ? "its name was not resolved in time" : what, NULL);
 }
 
-static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *found)
+static void take_addresses(struct wire *wire, int status, struct addrinfo *found)
 {
-    struct wire *wire = lookup->data;
     wire->looking_up = false;
     wire->found = wire->candidate = found;
     if (status != 0)
         fail(wire, "its name cannot be resolved", uv_strerror(status));
     else if (!wire->over)
         connect_next(wire, EHOSTUNREACH);
-    release(wire);
+}
+
+static void on_looked_up(uv_getaddrinfo_t *lookup, int status, struct addrinfo *found)
+{
+    take_addresses(lookup->data, status, found);
+    release(lookup->data);
 }
 
 static void look_up(struct wire *wire)
@@ -314,17 +318,18 @@ static void look_up(struct wire *wire)
     char port[12];
     snprintf(port, sizeof port, "%d", wire->address.port);
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV | AI_NUMERICHOST}, *found = NULL;
-    wire->lookup.data = wire;
-    wire->users++;
     if (getaddrinfo(wire->address.host, port, &hints, &found) == 0) { /* This cannot block, and starts no threads. */
-        on_looked_up(&wire->lookup, 0, found);
+        take_addresses(wire, 0, found);
         return;
     }
     hints.ai_flags = AI_NUMERICSERV;
+    wire->lookup.data = wire;
     wire->looking_up = true;
     int status = uv_getaddrinfo(wire->settings.loop, &wire->lookup, on_looked_up, wire->address.host, port, &hints);
-    if (status != 0)
-        on_looked_up(&wire->lookup, status, NULL);
+    if (status == 0)
+        wire->users++;
+    else
+        take_addresses(wire, status, NULL);
 }
 
 struct wire *wire_open(const struct wire_settings *settings, const struct store_address *address)
