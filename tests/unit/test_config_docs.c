@@ -65,8 +65,8 @@ static void test_the_page_and_the_parser_have_the_same_keys(void **unused)
     struct buf page = read_page(), in_page = {0}, in_parser = {0};
     add_page_keys(&in_page, page.data);
     add_parser_keys(&in_parser, keys_top, "");
-    size_t missing = count_missing(in_parser.data, buf_bytes(&in_page).data, "the page") +
-                     count_missing(buf_bytes(&in_page).data, in_parser.data, "the parser");
+    size_t missing = count_missing(buf_bytes(&in_parser).data, buf_bytes(&in_page).data, "the page") +
+                     count_missing(buf_bytes(&in_page).data, buf_bytes(&in_parser).data, "the parser");
     buf_free(&page);
     buf_free(&in_page);
     buf_free(&in_parser);

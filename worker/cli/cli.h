@@ -70,6 +70,10 @@ bool cli_choice(struct cli *cli, const char *flag, const char *const *choices, i
 /* As config_entry_type(), but sets cli->error, with the nearest name, when it returns NULL. */
 const struct type_policy *cli_type(struct cli *cli, const char *name);
 
+/* A command's flags from index 0, the common ones included, and then NULL. */
+const struct flag *cli_flag_at(const struct command *command, size_t index);
+
+extern const struct command command_top; /* Its subcommands are the rest of these. */
 extern const struct command command_run, command_init, command_check, command_topics, command_send;
 extern const struct command command_status, command_explain, command_pause, command_resume;
 extern const struct command command_dead, command_review, command_schedule, command_gate;

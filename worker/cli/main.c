@@ -27,7 +27,7 @@ static const struct command *const commands[] = {&command_init,    &command_chec
                                                  &command_gate,    NULL};
 
 static const struct flag top_flags[] = {{"version", NULL, "Print the versions of penstock and its libraries."}, {0}};
-static const struct command top = {
+const struct command command_top = {
     .summary = "Runs Kafka jobs that must not be lost or done twice.",
     .details = "The exit status is 0, 1 for a failure, or 2 for a wrong call or configuration.",
     .flags = top_flags,
@@ -58,8 +58,7 @@ static void print_version(void)
     printf("xxHash %u.%u.%u\n", xxhash / 10000, xxhash / 100 % 100, xxhash % 100);
 }
 
-/* The command's flags from index 0, and then NULL. */
-static const struct flag *flag_at(const struct command *command, size_t index)
+const struct flag *cli_flag_at(const struct command *command, size_t index)
 {
     const struct flag *tables[] = {command->flags, command->more_flags, common_flags};
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
@@ -86,7 +85,7 @@ static void print_help(const struct line *line, FILE *out)
     }
     fprintf(out, "\nOptions:\n");
     const struct flag *flag;
-    for (size_t i = 0; (flag = flag_at(command, i)) != NULL; i++) {
+    for (size_t i = 0; (flag = cli_flag_at(command, i)) != NULL; i++) {
         char usage[128];
         snprintf(usage, sizeof usage, "%s--%s %s", flag == common_flags ? "-c, " : "", flag->name,
                  flag->value != NULL ? flag->value : "");
@@ -112,7 +111,7 @@ static enum penstock_status refuse_flag(struct cli *cli, const char *word, const
 {
     struct nearest nearest = {.typed = name};
     const struct flag *flag;
-    for (size_t i = 0; (flag = flag_at(cli->command, i)) != NULL; i++)
+    for (size_t i = 0; (flag = cli_flag_at(cli->command, i)) != NULL; i++)
         nearest_offer(&nearest, flag->name);
     int size = (int)strcspn(word, "=");
     if (nearest.best != NULL)
@@ -134,7 +133,7 @@ static enum penstock_status take_flag(struct line *line, const char *word)
                                                   : "";
 
     const struct flag *flag;
-    for (size_t i = 0; (flag = flag_at(cli->command, i)) != NULL && strcmp(flag->name, wanted) != 0; i++)
+    for (size_t i = 0; (flag = cli_flag_at(cli->command, i)) != NULL && strcmp(flag->name, wanted) != 0; i++)
         continue;
     if (flag == NULL)
         return refuse_flag(cli, word, name);
@@ -163,7 +162,7 @@ static enum penstock_status take_words(struct line *line)
             flags_ended = true;
         else if (!flags_ended && word[0] == '-' && word[1] != '\0')
             status = take_flag(line, word);
-        else if (cli->command == &top && strcmp(word, "help") == 0)
+        else if (cli->command == &command_top && strcmp(word, "help") == 0)
             status = take_flag(line, "--help");
         else if (cli->command->subcommands != NULL)
             status = take_subcommand(line, word);
@@ -241,7 +240,7 @@ int penstock_main(int argc, char **argv, const struct penstock_handler *handlers
     const char *program = argc > 0 ? argv[0] : "penstock", *slash = strrchr(program, '/');
     struct line line = {
         .cli = {.program = slash != NULL ? slash + 1 : program,
-                .command = &top,
+                .command = &command_top,
                 .operands = xcalloc((size_t)argc + 1, sizeof(char *)),
                 .source = {.handlers = handlers, .handler_count = count}},
         .next = argv + (argc > 0),

@@ -28,7 +28,7 @@ struct node {
     size_t count;
 };
 
-#define NODE_EACH(item, of) for (struct node **item##_at = node_items(of), *item; ((item) = *item##_at); item##_at++)
+#define NODE_EACH(item, of) for (struct node **item##_at = node_items(of), *(item); ((item) = *item##_at); item##_at++)
 
 struct reader {
     struct arena *arena;

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: penstock, type: file, options: {path: /etc/grafana/penstock}}
