@@ -125,8 +125,9 @@ static struct node *node_copy(struct parse *parse, const struct node *from, size
     if (node == NULL)
         return NULL;
     *node = *from;
-    if (from->items != NULL)
-        node->items = arena_alloc(parse->reader->arena, from->count + 1, sizeof *node->items);
+    if (from->items == NULL)
+        return node;
+    node->items = arena_alloc(parse->reader->arena, from->count + 1, sizeof *node->items);
     for (size_t i = 0; i < from->count; i++) {
         node->items[i] = node_copy(parse, from->items[i], depth + 1);
         if (node->items[i] == NULL)

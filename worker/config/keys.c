@@ -188,12 +188,13 @@ static const struct node *difference(const struct node *old, const struct node *
         return found;
     }
     /* The order of entries counts, since it gives their indexes. */
-    for (size_t i = 0; i < node_count(new) && found == NULL; i++) {
-        if (i >= node_count(old) || !bytes_equal(bytes_of(old->items[i]->key), bytes_of(new->items[i]->key)))
-            return new->items[i];
-        found = difference(old->items[i], new->items[i], place, key, false);
+    struct node **was = node_items(old), **is = node_items(new);
+    for (; *is != NULL && found == NULL; was++, is++) {
+        if (*was == NULL || !bytes_equal(bytes_of((*was)->key), bytes_of((*is)->key)))
+            return *is;
+        found = difference(*was, *is, place, key, false);
     }
-    return found != NULL ? found : node_count(old) > node_count(new) ? place : NULL;
+    return found != NULL ? found : *was != NULL ? place : NULL;
 }
 
 void keys_compare(struct reader *reader, const struct node *old)
