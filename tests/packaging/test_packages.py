@@ -180,7 +180,8 @@ def build_image(folder):
             (source,) = stages[words[0].removeprefix("--from=")].root.glob(words[1].lstrip("/"))
             shutil.copy(source, f"{image.root}{words[2]}")
         elif verb == "RUN":
-            env = {"PATH": "/usr/sbin:/usr/bin", **({"CFLAGS": CFLAGS} if image.ARG.startswith("CFLAGS=") else {})}
+            env = {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root"}
+            env |= {"CFLAGS": CFLAGS} if image.ARG.startswith("CFLAGS=") else {}
             output("chroot", image.root, "sh", "-c", f"cd {image.WORKDIR} && {rest}", env=env)
         else:
             assert verb in ("ARG", "WORKDIR", "USER", "EXPOSE", "ENTRYPOINT", "CMD")
