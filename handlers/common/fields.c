@@ -1,6 +1,5 @@
 #include "handlers/common/fields.h"
 
-#include <stdio.h>
 #include <time.h>
 
 /* Before escaping, which can treble it. That still fits one environment variable. */
@@ -39,10 +38,16 @@ static void give_time(const struct fields *fields, const char *name, enum pensto
         fields->give(name, NULL, fields->user);
         return;
     }
-    char text[64];
-    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &utc);
-    if (ms % 1000 != 0)
-        snprintf(text + size - 1, sizeof text - size, ".%03dZ", (int)(ms % 1000));
+    /* Cheaper than strftime(), which shows in the rate of requests. */
+    char text[] = "0000-00-00T00:00:00.000Z";
+    const int parts[] = {utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,     utc.tm_hour,
+                         utc.tm_min,         utc.tm_sec,     (int)(ms % 1000)};
+    static const int last_digits[] = {3, 6, 9, 12, 15, 18, 22};
+    for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
+        for (int left = parts[i], at = last_digits[i]; left > 0 && at >= 0; left /= 10)
+            text[at--] = (char)('0' + left % 10);
+    if (ms % 1000 == 0)
+        memcpy(strchr(text, '.'), "Z", sizeof "Z");
     fields->give(name, text, fields->user);
 }
 

@@ -92,7 +92,14 @@ void str_add_text(struct str *str, const char *text)
 
 void str_add_number(struct str *str, int64_t number)
 {
-    str->size += (size_t)snprintf(make_room(str, 20), 21, "%lld", (long long)number);
+    char digits[20], *first = digits + sizeof digits;
+    uint64_t left = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
+    do
+        *--first = (char)('0' + left % 10);
+    while ((left /= 10) > 0);
+    if (number < 0)
+        *--first = '-';
+    str_add(str, first, (size_t)(digits + sizeof digits - first));
 }
 
 bool str_add_upto(struct str *str, struct penstock_bytes bytes, size_t most)

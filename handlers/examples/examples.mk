@@ -16,3 +16,7 @@ daily-report: ## Run the daily report example once, against local stand-ins
 	@tools/setup build demo
 	@$(SUBMAKE) $(BUILD)/examples/daily-report
 	@$(PYTHON) tests/demo/daily_report.py $(BUILD)/examples/daily-report
+
+TEST_PROGRAMS += $(BUILD_ROOT)/examples/receipts-go
+$(BUILD_ROOT)/examples/receipts-go: handlers/examples/receipts/receipts.go
+	@CGO_ENABLED=0 go build -o $@ $<

@@ -139,6 +139,7 @@ def test_the_request_carries_the_job_and_no_header_can_be_forged(fleet, gateway)
     first, deadline = (
         datetime.fromisoformat(call.headers[f"penstock-{n}"]) for n in ("first-attempt", "attempt-deadline")
     )
+    assert abs(first.timestamp() - call.time) < 30 and call.headers["penstock-first-attempt"].endswith("Z")
     assert (deadline - first).total_seconds() == pytest.approx(10, abs=5)
 
     assert calls["json"].headers["content-type"] == "application/json; v=1"
