@@ -60,7 +60,11 @@ def test_receipts_in_each_language(fleet, serve, tmp_path):
     # Every success is made unknown, so that only the reconcilers can finish a job.
     script["command"] = ["sh", "-c", '"$0" && exit 1', *script["command"]]
     service["handler"]["http"]["statuses"] = {"201": "unknown"}
-    commands = {"py": [sys.executable, RECEIPTS / "receipts.py"], "go": [GO_PROGRAM], "mjs": ["node", RECEIPTS / "receipts.mjs"]}
+    commands = {
+        "py": [sys.executable, RECEIPTS / "receipts.py"],
+        "go": [GO_PROGRAM],
+        "mjs": ["node", RECEIPTS / "receipts.mjs"],
+    }
     for language, command in commands.items():
         assert len((RECEIPTS / f"receipts.{language}").read_text().splitlines()) < 50
         port = serve(*command)
@@ -69,7 +73,9 @@ def test_receipts_in_each_language(fleet, serve, tmp_path):
         question = urllib.request.Request(f"http://127.0.0.1:{port}/receipts/0", headers={"Idempotency-Key": "0" * 32})
         with urllib.request.urlopen(question) as reply:
             assert json.load(reply) == {"outcome": "absent"}
-    asked = subprocess.check_output(script["reconcile_command"], cwd=tmp_path, env={**fleet.env, "PENSTOCK_IDEMPOTENCY_KEY": "0"})
+    asked = subprocess.check_output(
+        script["reconcile_command"], cwd=tmp_path, env={**fleet.env, "PENSTOCK_IDEMPOTENCY_KEY": "0"}
+    )
     assert asked == b"absent\n"
 
     for name in jobs:
