@@ -33,7 +33,8 @@ install: all ## Install under PREFIX (/usr/local), inside DESTDIR if given
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libpenstock.so"
 	@sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR:$(PREFIX)/%=$${prefix}/%)|' \
 		-e 's|@INCLUDEDIR@|$(INCLUDEDIR:$(PREFIX)/%=$${prefix}/%)|; s|@VERSION@|$(VERSION)|; s|@LIBS@|$(LIBS)|' \
-		deploy/package/penstock.pc.in | install -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/penstock.pc"
+		deploy/package/penstock.pc.in > "$(DESTDIR)$(LIBDIR)/pkgconfig/penstock.pc"
+	@chmod 644 "$(DESTDIR)$(LIBDIR)/pkgconfig/penstock.pc"
 	install -D -m 644 $(BUILD)/manual/penstock.1 "$(DESTDIR)$(DATADIR)/man/man1/penstock.1"
 	install -D -m 644 $(BUILD)/manual/penstock.bash "$(DESTDIR)$(DATADIR)/bash-completion/completions/penstock"
 	install -D -m 644 $(BUILD)/manual/penstock.fish "$(DESTDIR)$(DATADIR)/fish/vendor_completions.d/penstock.fish"
