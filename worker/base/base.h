@@ -33,6 +33,13 @@ static inline int64_t clamp64(int64_t value, int64_t low, int64_t high)
     return max64(low, min64(value, high));
 }
 
+/* Starts bringing memory into the cache. The address need not be valid. */
+static inline void prefetch(const void *address, size_t size)
+{
+    for (size_t at = 0; address != NULL && at < size; at += 64)
+        __builtin_prefetch((const char *)address + at);
+}
+
 /* These abort when memory runs out. A crash is a fault that penstock must survive anyway. */
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);

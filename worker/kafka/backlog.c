@@ -1,7 +1,5 @@
 #include "kafka/backlog.h"
 
-#include <stdlib.h>
-
 static struct bytes put(char **next, struct bytes from)
 {
     if (from.data == NULL)
@@ -16,7 +14,7 @@ void backlog_add(struct backlog *backlog, enum held_kind kind, const struct mess
     size_t size = sizeof(struct held) + message->key.size + message->value.size;
     for (size_t i = 0; i < message->header_count; i++)
         size += sizeof(struct header) + message->headers[i].name.size + message->headers[i].value.size;
-    struct held *held = xmalloc(size);
+    struct held *held = recycler_take(backlog->recycler, size);
     *held = (struct held){.size = (int64_t)size, .kind = kind, .message = *message};
     char *next = (char *)&held->headers[message->header_count];
     for (size_t i = 0; i < message->header_count; i++) {
@@ -40,9 +38,11 @@ void backlog_drop_first(struct backlog *backlog)
 {
     struct held *held = backlog->first;
     backlog->first = held->next;
-    if (held->next != NULL)
+    if (held->next != NULL) {
         backlog->bytes -= held->next->size;
-    free(held);
+        prefetch(held->next->next, (size_t)min64(held->size, 512));
+    }
+    recycler_give(backlog->recycler, held, (size_t)held->size);
 }
 
 int64_t backlog_cut(struct backlog *backlog, int64_t bytes)
@@ -53,11 +53,11 @@ int64_t backlog_cut(struct backlog *backlog, int64_t bytes)
     int64_t kept = 0;
     for (; last->next != NULL && kept + last->next->size <= bytes; last = last->next)
         kept += last->next->size;
-    struct backlog rest = {.first = last->next};
+    struct backlog rest = {backlog->recycler, .first = last->next};
     int64_t offset = rest.first != NULL ? rest.first->message.offset : -1;
     while (rest.first != NULL)
         backlog_drop_first(&rest);
     last->next = NULL;
-    *backlog = (struct backlog){backlog->first, last, kept};
+    *backlog = (struct backlog){backlog->recycler, backlog->first, last, kept};
     return offset;
 }

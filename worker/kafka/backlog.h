@@ -2,6 +2,7 @@
 #ifndef PENSTOCK_BACKLOG_H
 #define PENSTOCK_BACKLOG_H
 
+#include "base/recycler.h"
 #include "core/message.h"
 
 enum held_kind { HELD_RECORD, HELD_END, HELD_OUT_OF_RANGE };
@@ -14,8 +15,9 @@ struct held {
     struct header headers[];
 };
 
-/* Starts as {0}. */
+/* Starts with only its recycler set. */
 struct backlog {
+    struct recycler *recycler;
     struct held *first, *last;
     int64_t bytes; /* Of all but the first, which has to be kept whatever its size. */
 };

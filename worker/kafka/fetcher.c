@@ -40,6 +40,7 @@ struct fetcher {
     struct client client;
     struct fetcher_sink sink;
     struct header_space headers;
+    struct recycler recycler;
     struct table feeds;
     struct list fetching, holding; /* The second: feeds with a backlog, whose turn is first to last. */
     int64_t holding_count;
@@ -96,6 +97,7 @@ void fetcher_free(struct fetcher *fetcher)
     assert(fetcher->feeds.count == 0);
     client_close(&fetcher->client);
     table_free(&fetcher->feeds);
+    recycler_free(&fetcher->recycler);
     free(fetcher->headers.items);
     free(fetcher);
 }
@@ -231,7 +233,8 @@ static void drop_first(struct feed *feed)
 struct feed *feed_open(struct fetcher *fetcher, const char *topic, int32_t partition, void *user)
 {
     struct feed *feed = xcalloc(1, sizeof *feed);
-    *feed = (struct feed){.fetcher = fetcher, .partition = partition, .user = user};
+    *feed =
+        (struct feed){.fetcher = fetcher, .partition = partition, .user = user, .backlog.recycler = &fetcher->recycler};
     feed->topic = rd_kafka_topic_new(fetcher->client.handle, topic, NULL);
     assert(feed->topic != NULL);
     table_add(&fetcher->feeds, &feed->by_name, name_hash(feed->topic, partition));

@@ -1,0 +1,24 @@
+/* recycler.h: keeps freed blocks for reuse. Jobs come and go by the hundred, which overflows malloc's own small caches
+ * and made it a fifth of the worker's time. One thread at a time. Starts as {0}. */
+#ifndef PENSTOCK_RECYCLER_H
+#define PENSTOCK_RECYCLER_H
+
+#include "base/bytes.h"
+
+#define RECYCLER_STEP 32
+#define RECYCLER_SIZES 64            /* Larger blocks go straight back to malloc, */
+#define RECYCLER_BYTES_MAX (2 << 20) /* as does whatever would take it past this. */
+
+struct recycler {
+    void *spare[RECYCLER_SIZES];
+    size_t bytes;
+};
+
+__attribute__((returns_nonnull)) void *recycler_take(struct recycler *recycler, size_t size);
+/* `size` is what was asked for. Accepts NULL. */
+void recycler_give(struct recycler *recycler, void *block, size_t size);
+/* Makes *owned, which is absent or came from here, a copy of `from`; or absent, if that is empty. */
+void recycler_replace(struct recycler *recycler, struct bytes *owned, struct bytes from);
+void recycler_free(struct recycler *recycler);
+
+#endif
