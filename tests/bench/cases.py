@@ -67,7 +67,7 @@ def ordered(rig: Rig, pool: bool) -> Figures:
         return figures
 
 
-def http(rig: Rig, bare: bool) -> Figures:
+def http(rig: Rig, bare: bool, headers: bool = False) -> Figures:
     jobs = rig.jobs // 20
     topic = rig.data("http", PARTITIONS, Load(jobs))
     with rig.run(jobs) as run:
@@ -75,7 +75,7 @@ def http(rig: Rig, bare: bool) -> Figures:
         run.start([PROGRAMS / "sink"], port=port).wait_for(lambda: accepts(port), "the HTTP server")
         url = f"http://127.0.0.1:{port}/"
         if bare:
-            return run.drain(run.start([PROGRAMS / "bare_curl"], url=url, slots=HTTP_SLOTS), jobs)
+            return run.drain(run.start([PROGRAMS / "bare_curl"], url=url, slots=HTTP_SLOTS, headers=int(headers)), jobs)
         return run.drain(run.start_penstock(topic, job={"handler": {"http": {"url": url}}}, slots=HTTP_SLOTS), jobs)
 
 
@@ -232,6 +232,7 @@ CASES = {
     "ordered/pool": Case(partial(ordered, pool=True)),
     "http/penstock": Case(partial(http, bare=False)),
     "http/bare": Case(partial(http, bare=True)),
+    "http/bare-headers": Case(partial(http, bare=True, headers=True)),
     "latency/penstock": Case(partial(latency, bare=False)),
     "latency/bare": Case(partial(latency, bare=True)),
     "flood/penstock": Case(flood),

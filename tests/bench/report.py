@@ -52,6 +52,9 @@ TARGETS = [
     Target("Ordered, 10 ms handler, 1,000 at once: jobs/s", "ordered/async", "jobs_per_s", least=80_000),
     Target("The same on 1,000 threads", "ordered/pool", "jobs_per_s", least=80_000),
     Target("HTTP calls/s, against bare libcurl", "http/penstock", "jobs_per_s", least=0.8, against="http/bare"),
+    Target(
+        "The same, when libcurl sends as many headers", "http/penstock", "jobs_per_s", 0.8, None, "http/bare-headers"
+    ),
     Target("p99 wait at 1,000/s, ms", "latency/penstock", "p99_ms", most=3, against="latency/bare", minus=True),
     Target("Flood: seconds to the first quiet job", "flood/penstock", "first_quiet_s", most=5),
     Target(
@@ -77,8 +80,8 @@ TARGETS = [
     Target("A tenth as many jobs, delayed an hour: MB", "delayed", "peak_mb", most=100),
     Target("Idle: % of a core", "idle", "cpu_percent", most=1),
     Target("Idle: Redis commands/s", "idle", "redis_per_s", most=20),
-    Target("Summary of the dead letters: seconds", "dead-letters", "seconds", most=5),
-    Target("Summary of the dead letters: MB", "dead-letters", "peak_mb", most=100),
+    Target("Summary of as many dead letters: seconds", "dead-letters", "seconds", most=5),
+    Target("Summary of as many dead letters: MB", "dead-letters", "peak_mb", most=100),
     Target("Instructions a job in the core", "instructions", "core"),
     Target("Instructions a job in the whole process", "instructions", "process"),
 ]
