@@ -117,6 +117,17 @@ MUTANTS = [
     ),
     Mutant("ignore a tenant's pause", "scheduler.c", " || (lane != NULL && lane->tenant->limit.paused)", ""),
     Mutant("skip the compensations", "workflow.c", "type->next : type->undo", "type->next : NULL"),
+    Mutant("end a job without the fence", "job.c", "if (inferred && commit_fences(core, job))", "if (false)"),
+    Mutant(
+        "send an ending that was planned before Redis went away",
+        "exchange.c",
+        "if (job->save < SAVE_DONE)",
+        "if (job->save < SAVE_DONE && job->partition != NULL)",
+    ),
+    Mutant(
+        "redrive over another copy's unknown attempt", "merge.c", "if (unsettled(theirs) && !decided_on)", "if (false)"
+    ),
+    Mutant("send a job back to wait at once when clocks differ", "job.c", "job->early &&", "false &&"),
 ]
 
 
@@ -135,8 +146,12 @@ def build(mutant: Mutant, folder: Path, objects: dict[str, str]) -> Path:
 
 def catch(program: Path) -> str | None:
     """The line that names the first seed to fail. A crash does not count: a check must have seen the harm."""
-    output = subprocess.run([program, str(SEEDS)], capture_output=True, text=True, errors="replace", check=False).stdout
-    return next((line for line in output.splitlines() if line.startswith("seed ")), None)
+    for arguments in (["fixed"], [str(SEEDS)]):
+        result = subprocess.run([program, *arguments], capture_output=True, text=True, errors="replace", check=False)
+        for line in result.stdout.splitlines():
+            if line.startswith("seed "):
+                return line
+    return None
 
 
 def main() -> int:

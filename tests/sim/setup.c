@@ -45,8 +45,9 @@ static void draw_timeouts(struct sim *sim, struct type_policy *type)
     type->attempt_ms = chance(sim, 5) ? 90 * SECOND : draw(sim, 500, 8 * SECOND);
     type->settle_ms = draw(sim, 200, 10 * SECOND);
     type->total_ms = type->attempt_ms + draw(sim, 5 * SECOND, chance(sim, 30) ? 30 * SECOND : 5 * MINUTE);
-    type->queue_ms = sometimes(sim, 10, 5 * SECOND, MINUTE);
-    type->keep_ms = chance(sim, 15) ? draw(sim, 15 * SECOND, 2 * MINUTE) : 1440 * MINUTE;
+    type->queue_ms = sim->hasty ? draw(sim, 2 * SECOND, 15 * SECOND) : sometimes(sim, 10, 5 * SECOND, MINUTE);
+    type->keep_ms = chance(sim, sim->hasty ? 60 : 12) ? draw(sim, 10 * SECOND, sim->hasty ? 20 * SECOND : 2 * MINUTE)
+                                                      : 1440 * MINUTE;
     type->retry.max_attempts = (uint32_t)sometimes(sim, 90, 1, 6);
     type->retry.base_ms = draw(sim, 20, chance(sim, 25) ? 20 * SECOND : SECOND);
     type->retry.cap_ms = type->retry.base_ms * draw(sim, 1, 6);
@@ -198,6 +199,7 @@ void setup_draw(struct sim *sim)
     /* Promise 5 ends where the cursors do, and a tight build has hardly any. */
     sim->flood = chance(sim, 4) && TRACKS_MAX > 2 * SIM_TENANTS ? (enum flood)draw(sim, FLOOD_TENANT, FLOOD_FAILING)
                                                                 : FLOOD_NONE;
+    sim->hasty = chance(sim, 15);
     sim->host_count = (size_t)draw(sim, 1, HOSTS_MAX);
     sim->split = (int32_t)draw(sim, 1, SPLIT_MAX);
     /* Shortly before the midnight that ends January 2027, when amounts for the day and the month start again. */

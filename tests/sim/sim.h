@@ -36,7 +36,8 @@
     X(DELAYED, "delayed jobs")                                                                                         \
     X(FLOODS, "floods")                                                                                                \
     X(FIRES, "schedule fires")                                                                                         \
-    X(ATTEMPTS, "attempts") X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")      \
+    X(ATTEMPTS, "attempts")                                                                                            \
+    X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")                              \
         X(DOUBTED, "doubted, never tried") X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings")             \
             X(OVERRUNS, "overruns") X(CANCELS, "cancels") X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap")   \
                 X(COMPENSATIONS, "compensations") X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused")         \
@@ -251,6 +252,7 @@ struct sim {
     struct setup setup;
     const struct policy *policy; /* The latest: setup.policy, or a reloaded copy. */
     enum flood flood;
+    bool hasty;      /* Most jobs have a short time to start, and records are soon forgotten. */
     bool calm;       /* No faults, */
     bool gentle;     /* or none that can cost a worker a result, or Redis a record. */
     uint32_t faults; /* A bit for each that is allowed now. */
