@@ -1,6 +1,4 @@
 /* buffer.c: a job's memory, from admission to release, and the accounts that follow it. */
-#include <stdlib.h>
-
 #include "core/state.h"
 
 void buffer_configure(struct core *core)
@@ -60,7 +58,7 @@ struct job *job_new(struct core *core, const struct job_source *source)
 {
     const struct message *message = source->message;
     int64_t size = job_size(source);
-    struct job *job = xmalloc((size_t)size);
+    struct job *job = recycler_take(&core->recycler, (size_t)size);
     *job = (struct job){.lane = source->lane, .serial = ++core->serial, .size = size, .admitted_at = core->now};
 
     struct header *headers = (struct header *)(job + 1);
@@ -113,7 +111,7 @@ struct job *job_replace(struct core *core, struct job *old)
     job->expires = old->expires;
     job->ordered = old->ordered;
     job->touched = true;
-    job->stored = bytes_copy(old->stored);
+    recycler_replace(&core->recycler, &job->stored, old->stored);
     job_set_record(job, &old->record);
 
     job->partition = old->partition;
@@ -145,11 +143,11 @@ void job_free(struct core *core, struct job *job)
         list_remove(&job->lane->link);
         lane_release(core, job->lane);
     }
-    bytes_free(&job->stored);
+    recycler_replace(&core->recycler, &job->stored, (struct bytes){0});
     bytes_free(&job->body);
     bytes_free(&job->record.error);
     bytes_free(&job->record.output);
-    free(job);
+    recycler_give(&core->recycler, job, (size_t)job->size);
 }
 
 static bool is_resting(enum job_phase phase)

@@ -102,13 +102,19 @@ static void gather(struct core *core, struct partition *partition, int64_t inher
         inherited[i] = track_next(track) < track->inherited ? track->inherited : 0;
         holes |= ranges_count(&track->todo) > 1;
     }
-    int64_t admitted_at = NEVER;
+    /* Under load most of the buffer lies past all that was taken. One range says so, and spares the walk. */
+    const struct track *main = partition->tracks[0];
+    bool plain = partition->track_count == 1 && !partition->shuffled;
+    int64_t untouched_from = plain ? max64(main->reach, main->inherited) : NEVER, admitted_at = NEVER;
     LIST_EACH (link, &partition->jobs) {
         const struct job *job = CONTAINER_OF(link, struct job, in_partition);
         size_t i = index_of(partition, job->lane);
-        ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);
+        bool rest = job->offset >= untouched_from;
+        ranges_add(&checkpoint->entries[i].unfinished, job->offset, rest ? NEVER : job->offset + 1);
         admitted_at = min64(admitted_at, job->admitted_at);
         holes |= job->range_end < NEVER;
+        if (rest)
+            break;
         if (job->inherited)
             inherited[i] = max64(inherited[i], job->offset + 1);
         if (job->doubted)

@@ -174,6 +174,7 @@ void core_free(struct core *core)
     heap_free(&core->job_timers);
     heap_free(&core->tenant_timers);
     table_free(&core->keys);
+    recycler_free(&core->recycler);
     free_pauses(core);
     free(core->committing);
     free(core->exchanges);

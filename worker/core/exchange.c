@@ -169,12 +169,6 @@ static void adopt_written(struct job *job, const struct batch_op *op)
     job->tries = 0;
 }
 
-static void expect_written(struct job *job, const struct batch_op *op)
-{
-    bytes_free(&job->stored);
-    job->stored = bytes_copy(op->value);
-}
-
 static void put_answered(struct core *core, struct job *job, const struct batch_op *op)
 {
     /* Usually our own claim, which need not be unpacked. */
@@ -183,7 +177,7 @@ static void put_answered(struct core *core, struct job *job, const struct batch_
         job->closes = old.entry;
     adopt_written(job, op);
     if (job->record.unsent)
-        expect_written(job, op);
+        recycler_replace(&core->recycler, &job->stored, op->value);
     job_proceed(core, job);
 }
 
@@ -198,7 +192,7 @@ static void swap_answered(struct core *core, struct job *job, const struct batch
     } else {
         if (job->save != SAVE_CHECK) {
             adopt_written(job, op);
-            expect_written(job, op);
+            recycler_replace(&core->recycler, &job->stored, op->value);
         }
         job->checked = true;
         job_proceed(core, job);
@@ -225,7 +219,7 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
     enum batch_status status = exchange->batch.status;
     limits_answered(core, exchange, job, op);
     if (status == BATCH_OK && op->result == OP_OK) {
-        expect_written(job, op);
+        recycler_replace(&core->recycler, &job->stored, op->value);
         if (call_may_start(core, job)) {
             adopt_written(job, op);
             call_start(core, job);
@@ -278,6 +272,8 @@ void core_stored(struct core *core, struct batch *batch)
     size_t returning = 0;
     for (size_t i = 0; i < batch->op_count; i++) {
         struct job *job = exchange->jobs[i];
+        if (i + 2 < batch->op_count)
+            prefetch(exchange->jobs[i + 2], sizeof *job);
         if (batch->ops[i].kind != OP_CLAIM)
             save_answered(core, batch, job, &batch->ops[i]);
         else if (!claim_answered(core, exchange, job, &batch->ops[i]))

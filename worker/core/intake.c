@@ -173,7 +173,7 @@ static void take_in_envelope(struct core *core, struct job *job, const struct en
         record = (struct record){.error = record.error};
     job_set_record(job, &record);
     if (envelope->verdict == VERDICT_NONE && record.state != RECORD_NONE)
-        job->stored = bytes_copy(envelope->record);
+        recycler_replace(&core->recycler, &job->stored, envelope->record);
 }
 
 static void end_as_refused(struct core *core, struct job *job, const struct arrival *arrival)
@@ -196,6 +196,9 @@ static void admit(struct core *core, struct partition *partition, struct track *
     struct job *job = job_new(core, &arrival->source);
     struct range range = ranges_at(&track->todo, 0);
     job->partition = partition;
+    partition->shuffled =
+        !list_empty(&partition->jobs) &&
+        (partition->shuffled || range.start < CONTAINER_OF(partition->jobs.prev, struct job, in_partition)->offset);
     list_append(&partition->jobs, &job->in_partition);
     job->offset = range.start;
     job->range_end = range.end;

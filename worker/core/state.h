@@ -9,6 +9,7 @@
 
 #include "base/heap.h"
 #include "base/list.h"
+#include "base/recycler.h"
 #include "base/table.h"
 #include "core/breaker.h"
 #include "core/checkpoint.h"
@@ -140,8 +141,9 @@ struct partition {
     int32_t number;
     void *user;
     struct list link, steered, seeking; /* In the core's lists. */
-    struct list jobs;
-    struct track *tracks[TRACKS_MAX]; /* The main one is first. */
+    struct list jobs;                   /* In the order of admission, */
+    bool shuffled;                      /* which is that of their offsets unless this is set. */
+    struct track *tracks[TRACKS_MAX];   /* The main one is first. */
     size_t track_count;
 
     struct {
@@ -291,6 +293,7 @@ struct core {
     /* The buffer is counted in one measure that bounds both jobs and bytes: a job takes its size, or `unit` if more. */
     int64_t unit, capacity, guarantee, held, pooled, bytes;
     uint32_t job_count;
+    struct recycler recycler; /* Of jobs, and their `stored`. */
 
     struct list partitions, steered, seeking;
     size_t track_count, readers_holding;
