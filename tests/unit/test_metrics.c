@@ -57,7 +57,7 @@ static void test_cap_rate_and_quota_are_one_series_with_the_oldest_age(void **un
 static void test_only_the_worst_tenants_are_named(void **unused)
 {
     (void)unused;
-    char names[200][8];
+    char names[200][16];
     struct lane_report lanes[COUNT_OF(names)];
     for (int i = 0; i < (int)COUNT_OF(names); i++) {
         (void)snprintf(names[i], sizeof names[i], "t%d", i);
