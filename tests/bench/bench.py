@@ -36,11 +36,13 @@ def describe_machine() -> str:
     )
 
 
-def save(name: str, jobs: int, runs: list[Figures]) -> None:
+def save(name: str, rig: Rig, runs: list[Figures]) -> None:
     """A case that failed has no runs, which removes its old figures."""
+    if rig.experimental:
+        return
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {"cases": {}}
     results["machine"] = describe_machine()
-    results["cases"][name] = {"jobs": jobs, "runs": [{key: round(run[key], 3) for key in run} for run in runs]}
+    results["cases"][name] = {"jobs": rig.jobs, "runs": [{key: round(run[key], 3) for key in run} for run in runs]}
     RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
 
@@ -58,9 +60,9 @@ def measure(rig: Rig, names: list[str], runs: int) -> list[str]:
             except (AssertionError, subprocess.SubprocessError):
                 traceback.print_exc()
                 failed.append(name)
-                save(name, rig.jobs, [])
+                save(name, rig, [])
                 continue
-            save(name, rig.jobs, figures[name])
+            save(name, rig, figures[name])
             line = "  ".join(f"{key} {value:,.2f}" for key, value in figures[name][-1].items())
             print(f"{name:30} {line}  [{time.monotonic() - began:.0f} s]", flush=True)
     return failed
@@ -84,8 +86,10 @@ def main() -> None:
         if address is None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="penstock-kafka-"))
             address = stack.enter_context(Broker(Path(folder))).address
-        failed = measure(Rig(Kafka(address), options.jobs, options.set, options.under), names, options.runs)
-    print_targets(names)
+        rig = Rig(Kafka(address), options.jobs, options.set, options.under)
+        failed = measure(rig, names, options.runs)
+    if not rig.experimental:
+        print_targets(names)
     if failed:
         sys.exit(f"These failed: {' '.join(failed)}")
 

@@ -45,6 +45,11 @@ class Rig:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     wrapper: Sequence[str] = ()
 
+    @property
+    def experimental(self) -> bool:
+        """Such figures are shown and not kept."""
+        return bool(self.overrides or self.wrapper)
+
     def write(self, topic: str, load: Load, tally: Tally | None = None) -> None:
         settings = {**vars(load), "kafka": self.kafka.address, "topic": topic, "tally": tally.path if tally else ""}
         subprocess.run([PROGRAMS / "load"], env=environment(settings), check=True)

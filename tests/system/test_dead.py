@@ -97,36 +97,22 @@ def test_a_job_that_dies_again_and_again_stays_as_it_was_and_shows_once(fleet, g
     assert (story["state"], len(story["decisions"])) == ("done", 3)
 
 
-def test_a_bulk_redrive_that_is_killed_and_run_again_runs_each_once(fleet, gateway):
-    names = ids(1500)
+# The small case starts slowly, so that it cannot be over before a loaded machine gets round to the kill.
+@pytest.mark.parametrize(
+    ("count", "first_rate", "before_kill"),
+    [(1000, "15/s", 15), pytest.param(10_000, "500/s", 5000, marks=pytest.mark.slow)],
+)
+def test_a_bulk_redrive_that_is_killed_and_run_again_runs_each_once(fleet, count, first_rate, before_kill):
+    names = ids(count)
     fail_everything(fleet, names, partitions=2)
-    redrive_with_a_kill(fleet, names)
-
-
-@pytest.mark.slow
-def test_the_same_with_ten_thousand(fleet, gateway):
-    names = ids(10_000)
-    fail_everything(fleet, names, partitions=2)
-    redrive_with_a_kill(fleet, names)
-
-
-def redrive_with_a_kill(fleet, names):
-    arguments = ["dead", "redrive", "--all", "--yes", "--rate", "500/s"]
-    with subprocess.Popen([fleet.program, *arguments, "-c", fleet.config_file]) as command:
-        # Frozen before it is counted, so that it cannot finish while a loaded machine looks.
-        def halfway():
-            command.send_signal(signal.SIGSTOP)
-            if fleet.kafka.ends(fleet.topic("ready")).get(0, 0) >= len(names) // 5:
-                return True
-            command.send_signal(signal.SIGCONT)
-            return False
-
+    arguments = ["dead", "redrive", "--all", "--yes", "--rate"]
+    with subprocess.Popen([fleet.program, *arguments, first_rate, "-c", fleet.config_file]) as command:
         try:
-            wait_until(halfway)
+            wait_until(lambda: sum(fleet.kafka.ends(fleet.topic("ready")).values()) >= before_kill)
         finally:
             command.kill()
     assert command.returncode == -signal.SIGKILL
-    fleet.cli(*arguments)
+    fleet.cli(*arguments, "500/s")
     fleet.assert_charged_once(names)
     listed(fleet, 0)
     times = sorted(datetime.fromisoformat(record["at"]).timestamp() for record in audit(fleet, "redrive"))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import Record, Reply, outcome, wait_until
+from support import Record, Reply, wait_until
 from test_dead import audit, listed
 
 
@@ -23,10 +23,9 @@ def state(fleet, name, job="charge"):
 @pytest.mark.threads
 def test_each_answer_does_what_it_says_after_redis_is_wiped(fleet, gateway, redis):
     gateway.script = lambda call: Reply(500, charge=call.id in ("done", "recheck")) if call.number == 1 else Reply()
-    gateway.reconcile_script = lambda call: outcome("pending")
-    fleet.job(timeouts={"attempt": "2s", "settle": "100ms", "total": "2s"})
+    job = fleet.job(on_unknown="review")
     fleet.send(["done", "retry", "rejected", "recheck"])
-    fleet.start()
+    worker = fleet.start()
     fleet.entries("review", 4)
     entry = in_review(fleet, 4)
     shown = fleet.cli("review", "show", entry["done"]["entry"]).stdout
@@ -35,9 +34,11 @@ def test_each_answer_does_what_it_says_after_redis_is_wiped(fleet, gateway, redi
     resolve(fleet, entry["done"], "done", "--note", "seen at the provider")
 
     fleet.wait_drained()
+    worker.stop()
     redis.client.flushall()
     assert in_review(fleet, 3).keys() == {"retry", "rejected", "recheck"}
-    gateway.reconcile_script = gateway.look_up
+    job["on_unknown"] = "reconcile"
+    fleet.start()
     for answer in ("retry", "rejected", "recheck"):
         resolve(fleet, entry[answer], answer)
     assert "decided already: done" in resolve(fleet, entry["done"], "retry", status=1).stderr
@@ -84,13 +85,12 @@ def test_a_late_result_closes_its_item(fleet):
 
 def test_a_time_limit_ends_in_the_dead_topic_or_escalates(fleet, gateway):
     gateway.script = lambda call: Reply(500, charge=True) if call.job != "page" else Reply()
-    gateway.reconcile_script = lambda call: outcome("pending")
-    fleet.job("charge", timeouts={"attempt": "1s", "settle": "100ms", "total": "1s", "review": "1s"})
+    job = fleet.job("charge", on_unknown="review", timeouts={"review": "1s"})
     fleet.job("refund", reconcile=False, on_unknown="review", timeouts={"review": "1s"}, escalate="page")
     fleet.job("page", topic=None, id=None, tenant=None)
     fleet.send("order-1")
     fleet.send("refund-1", "refund", value="the body")
-    fleet.start()
+    worker = fleet.start()
     fleet.entries("dead", 1)
     (dead,) = listed(fleet, 1)
     assert (dead["id"], dead["reason"], dead["applied"]) == ("order-1", "review-timeout", "unknown")
@@ -100,7 +100,9 @@ def test_a_time_limit_ends_in_the_dead_topic_or_escalates(fleet, gateway):
     assert kept["id"] == "refund-1" and "expires" not in kept
 
     assert "twice" in fleet.cli("dead", "redrive", dead["entry"], "--set-id", "new", status=1).stderr
-    gateway.reconcile_script = gateway.look_up
+    worker.stop()
+    job["on_unknown"] = "reconcile"
+    fleet.start()
     fleet.cli("dead", "redrive", dead["entry"])
     wait_until(lambda: state(fleet, "order-1") == "done")
     assert gateway.charged()["order-1"] == 1

@@ -242,20 +242,18 @@ static json_t *explain_run(struct inquiry *inquiry, const struct workflow_policy
     field_set_bytes(run, "tenant", inquiry->tenant);
     field_set_bytes(run, "id", inquiry->id);
     const struct type_policy *furthest = NULL;
+    const struct type_policy *undo = NULL; /* The last step's chain of compensations holds every other's. */
     const json_t *furthest_view = NULL;
     for (const struct type_policy *type = workflow->first; type != NULL; type = type->next) {
         json_t *step = explain_operation(inquiry, type);
         json_array_append_new(steps, step);
+        undo = type->undo;
         if (furthest == NULL || !field_is(step, "state", "none")) {
             furthest = type;
             furthest_view = step;
         }
     }
-    const struct type_policy *last = workflow->first;
-    while (last->next != NULL)
-        last = last->next;
-    /* The last step's chain of compensations holds every other's. */
-    for (const struct type_policy *type = last->undo; type != NULL; type = type->next) {
+    for (const struct type_policy *type = undo; type != NULL; type = type->next) {
         json_t *step = explain_operation(inquiry, type);
         field_set_flag(step, "compensation", true);
         if (!field_is(step, "state", "none")) {
