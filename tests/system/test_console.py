@@ -87,11 +87,8 @@ def test_a_viewer_on_a_phone_sees_hostile_text_as_text_and_has_nothing_to_press(
     fleet.config["admin"]["mask"] = {"json": ["/card"], "headers": ["secret"]}
     fleet.config["schedules"] = {"yearly": {"cron": "0 9 1 1 *", "zone": "Asia/Shanghai", "job": "charge"}}
     fleet.job()
-    fleet.produce(
-        [
-            Record(json.dumps({"card": "4242", "to": hostile}), headers={"id": hostile, "tenant": hostile, "secret": "hush"}),
-        ]
-    )  # fmt: skip
+    headers = {"id": hostile, "tenant": hostile, "secret": "hush"}
+    fleet.produce([Record(json.dumps({"card": "4242", "to": hostile}), headers=headers)])
     worker = fleet.start()
     fleet.entries("dead", 1)
 
