@@ -2,12 +2,12 @@
 #include "base/json_scan.h"
 #include "tests/sim/sim.h"
 
-static const struct zone *utc(void)
+static const struct zone *utc(struct sim *sim)
 {
     static struct zone *zone;
     struct penstock_error error;
     if (zone == NULL && zone_load("UTC", &zone, &error) != PENSTOCK_OK)
-        assert(!"the system has tzdata");
+        sim_fail(sim, NULL, "%s", error.message);
     return zone;
 }
 
@@ -90,9 +90,9 @@ void leader_start(struct sim *sim)
     if (sim->flood || sim->heals_at < 90 * SECOND)
         return;
     struct schedule *schedule = &sim->schedule;
-    *schedule = (struct schedule){.name = "minutely", .zone = utc(), .catch_up_limit = CATCH_UP_LIMIT_DEFAULT};
-    if (cron_parse("* * * * *", &schedule->cron, NULL) != PENSTOCK_OK)
-        assert(!"every minute is a valid schedule");
+    *schedule = (struct schedule){.name = "minutely", .zone = utc(sim), .catch_up_limit = CATCH_UP_LIMIT_DEFAULT};
+    enum penstock_status status = cron_parse("* * * * *", &schedule->cron, NULL);
+    assert(status == PENSTOCK_OK);
     schedule->catch_up = (enum catch_up)draw(sim, CATCH_UP_COALESCE, CATCH_UP_SKIP);
     schedule->overlap = (enum overlap)draw(sim, OVERLAP_SKIP, OVERLAP_SERIAL);
     schedule->deadline_ms = chance(sim, 25) ? draw(sim, 10 * SECOND, 2 * MINUTE) : 0;

@@ -21,13 +21,14 @@ class Mutant(NamedTuple):
     wrong: str
 
 
+UNFINISHED = "ranges_add(&checkpoint->entries[i].unfinished, job->offset, rest ? NEVER : job->offset + 1);"
+
 MUTANTS = [
     Mutant(
         "commit before the dead letter's ack",
         "commit.c",
-        "ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
-        "if (job->record.state != RECORD_DEAD)\n"
-        "    ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
+        UNFINISHED,
+        "if (job->record.state != RECORD_DEAD) " + UNFINISHED,
     ),
     Mutant("take a failed publish for an ack", "ending.c", "if (error == NULL) {", "if (true) {"),
     Mutant(
@@ -49,12 +50,7 @@ MUTANTS = [
     Mutant("drop the fence", "commit.c", "return core->now < partition->lease_until;", "return true;"),
     Mutant("start jobs above the committed horizon", "commit.c", "job->offset < track->granted && ", ""),
     Mutant("take a failed commit for a success", "commit.c", "if (!core->commits.items[i].ok) {", "if (false) {"),
-    Mutant(
-        "leave unfinished jobs out of the checkpoint",
-        "commit.c",
-        "ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
-        "if (job_idle(job))\n    ranges_add(&checkpoint->entries[i].unfinished, job->offset, job->offset + 1);",
-    ),
+    Mutant("leave running jobs out of the checkpoint", "commit.c", UNFINISHED, "if (job_idle(job)) " + UNFINISHED),
     Mutant("ignore doubt", "job.c", "if (partition == NULL || !(job->inherited || job->doubted))", "if (true)"),
     Mutant("trust a record that may have expired", "job.c", ">= job_policy(job)->keep_ms", ">= NEVER"),
     Mutant(

@@ -41,9 +41,9 @@ static void decide(struct sim *sim, struct process *unused, void *data)
     struct envelope envelope;
     struct message job;
     struct record record;
-    if (envelope_read(&decision->entry->message, &envelope, &job, &sim->space) != NULL ||
-        !record_unpack(envelope.record, &record))
-        assert(!"an entry that was read once can be read again");
+    bool readable = envelope_read(&decision->entry->message, &envelope, &job, &sim->space) == NULL &&
+                    record_unpack(envelope.record, &record);
+    assert(readable);
     enum verdict verdict = choose(sim, op, &envelope, record.state == RECORD_DEAD);
     static const char *const names[VERDICTS] = {"",     "redrive",  "retry",   "recheck",
                                                 "done", "rejected", "expired", "extended"};

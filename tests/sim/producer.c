@@ -108,7 +108,7 @@ static struct op *first_op(struct sim *sim, const struct order *order, const str
     }
     if (type->id.kind == SELECT_DEFAULT)
         id = sim_text(sim, "%s:%d:%lld:%lld", log->topic, log->partition, (long long)log->end,
-                      (long long)(sim->origin + sim->now));
+                      (long long)sim->origin + sim->now);
     struct op *op = op_new(sim, type, order->tenant, id);
     tally(sim, TALLY_JOBS);
     if (type->ordered) {

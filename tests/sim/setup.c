@@ -63,7 +63,8 @@ static struct type_policy *add_type(struct sim *sim, const char *name)
     type->target_count = chance(sim, 12) ? 2 : 1;
     size_t dependency = draw_index(sim, SIM_DEPENDENCIES);
     for (size_t i = 0; i < type->target_count; i++) {
-        type->targets[i] = (struct target){.dependency = (dependency + i) % SIM_DEPENDENCIES, .reserve = {100, 10}};
+        type->targets[i] =
+            (struct target){.dependency = (dependency + i) % SIM_DEPENDENCIES, .reserve = {.tokens = 100, .cost = 10}};
         if (type->target_count > 1) {
             type->route = "route";
             type->route_version = "1";

@@ -28,32 +28,33 @@
 
 /* ---- What is counted, to show that the rare paths happen ---- */
 
-#define TALLIES(X)                                                                                                     \
-    X(JOBS, "jobs")                                                                                                    \
-    X(DUPLICATES, "duplicates")                                                                                        \
-    X(CONFLICTS, "conflicts")                                                                                          \
-    X(INVALID, "invalid records")                                                                                      \
-    X(DELAYED, "delayed jobs")                                                                                         \
-    X(FLOODS, "floods")                                                                                                \
-    X(FIRES, "schedule fires")                                                                                         \
-    X(ATTEMPTS, "attempts")                                                                                            \
-    X(RETRIES, "retries") X(FALLBACKS, "fallback calls") X(RECONCILES, "reconcile calls")                              \
-        X(DOUBTED, "doubted, never tried") X(ABSENT, "absent, believed") X(LATE_LANDINGS, "late landings")             \
-            X(OVERRUNS, "overruns") X(CANCELS, "cancels") X(ORDERED, "ordered attempts") X(AT_CAP, "calls at a cap")   \
-                X(COMPENSATIONS, "compensations") X(CATCH_UPS, "catch-up seeks") X(REFUSALS, "claims refused")         \
-                    X(WAITS, "moves to wait") X(DEAD, "dead letters") X(REVIEWS, "review entries")                     \
-                        X(POISONED, "dead of crashes") X(LATE_RESULTS, "late results") X(VERDICTS, "verdicts")         \
-                            X(APPROVALS, "approvals") X(PAUSES, "pauses") X(RELOADS, "reloads") X(CRASHES, "crashes")  \
-                                X(STOPS, "clean stops") X(FREEZES, "freezes") X(EVICTIONS, "sessions lost")            \
-                                    X(REBALANCES, "rebalances") X(FAILED_COMMITS, "failed commits")                    \
-                                        X(FAILED_PUBLISHES, "failed publishes")                                        \
-                                            X(FALSE_FAILURES, "applied, told failed") X(LOST_BATCHES, "lost batches")  \
-                                                X(STRAY_BATCHES, "batches out of order") X(FULL_BATCHES, "Redis full") \
-                                                    X(RESTARTS, "Redis restarts") X(FLUSHES, "Redis flushes")          \
-                                                        X(ROLLBACKS, "Redis rollbacks") X(EXPIRIES, "records expired") \
-                                                            X(CLOCK_JUMPS, "clock jumps")                              \
-                                                                X(TRUNCATIONS, "truncations")                          \
-                                                                    X(SECOND_COPIES, "edge: second copy")
+/* clang-format off */
+#define TALLIES(X)                                                                              \
+    X(JOBS, "jobs")                            X(DUPLICATES, "duplicates")                      \
+    X(CONFLICTS, "conflicts")                  X(INVALID, "invalid records")                    \
+    X(DELAYED, "delayed jobs")                 X(FLOODS, "floods")                              \
+    X(FIRES, "schedule fires")                 X(ATTEMPTS, "attempts")                          \
+    X(RETRIES, "retries")                      X(FALLBACKS, "fallback calls")                   \
+    X(RECONCILES, "reconcile calls")           X(DOUBTED, "doubted, never tried")               \
+    X(ABSENT, "absent, believed")              X(LATE_LANDINGS, "late landings")                \
+    X(OVERRUNS, "overruns")                    X(CANCELS, "cancels")                            \
+    X(ORDERED, "ordered attempts")             X(AT_CAP, "calls at a cap")                      \
+    X(COMPENSATIONS, "compensations")          X(CATCH_UPS, "catch-up seeks")                   \
+    X(REFUSALS, "claims refused")              X(WAITS, "moves to wait")                        \
+    X(DEAD, "dead letters")                    X(REVIEWS, "review entries")                     \
+    X(POISONED, "dead of crashes")             X(LATE_RESULTS, "late results")                  \
+    X(VERDICTS, "verdicts")                    X(APPROVALS, "approvals")                        \
+    X(PAUSES, "pauses")                        X(RELOADS, "reloads")                            \
+    X(CRASHES, "crashes")                      X(STOPS, "clean stops")                          \
+    X(FREEZES, "freezes")                      X(EVICTIONS, "sessions lost")                    \
+    X(REBALANCES, "rebalances")                X(FAILED_COMMITS, "failed commits")              \
+    X(FAILED_PUBLISHES, "failed publishes")    X(FALSE_FAILURES, "applied, told failed")        \
+    X(LOST_BATCHES, "lost batches")            X(STRAY_BATCHES, "batches out of order")         \
+    X(FULL_BATCHES, "Redis full")              X(RESTARTS, "Redis restarts")                    \
+    X(FLUSHES, "Redis flushes")                X(ROLLBACKS, "Redis rollbacks")                  \
+    X(EXPIRIES, "records expired")             X(CLOCK_JUMPS, "clock jumps")                    \
+    X(TRUNCATIONS, "truncations")              X(SECOND_COPIES, "edge: second copy")
+/* clang-format on */
 
 #define TALLY_ENUM(name, text) TALLY_##name,
 enum tally { TALLIES(TALLY_ENUM) TALLY_COUNT };

@@ -73,8 +73,8 @@ static uint64_t take(struct cursor *cursor)
 {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && cursor->at < cursor->end; shift += 5) {
-        const char *found = memchr(alphabet, *cursor->at++, 64);
-        if (found == NULL)
+        const char *found = strchr(alphabet, *cursor->at++);
+        if (found == NULL || *found == '\0')
             break;
         uint64_t digit = (uint64_t)(found - alphabet);
         value |= (digit & 31) << shift;

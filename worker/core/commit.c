@@ -135,7 +135,7 @@ static void gather(struct core *core, struct partition *partition, int64_t inher
 static struct commit build(struct core *core, struct partition *partition, int64_t total_pace, bool last)
 {
     struct checkpoint *checkpoint = &core->checkpoint;
-    int64_t inherited[TRACKS_MAX];
+    int64_t inherited[TRACKS_MAX] = {0};
     gather(core, partition, inherited);
     checkpoint->offset = NEVER;
     checkpoint->routing = partition->topic->routing;

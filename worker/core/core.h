@@ -142,7 +142,7 @@ void core_stored(struct core *core, struct batch *batch);
 /* `error` is NULL on success. */
 void core_published(struct core *core, struct job *job, const char *error);
 void core_set_call_user(struct job *job, void *user);
-void core_called(struct core *core, struct job *job, const struct result *result);
+void core_called(struct core *core, struct job *job, const struct result *given);
 
 /* ---- The operator ---- */
 

@@ -93,6 +93,7 @@ enum penstock_status core_assign(struct core *core, const struct assignment *ass
         return status;
 
     const struct checkpoint *checkpoint = &core->checkpoint;
+    assert(checkpoint->count > 0);
     struct partition *partition = xmalloc(sizeof *partition);
     *partition = (struct partition){
         .topic = topic,

@@ -93,6 +93,7 @@ static void report_unread(const struct core *core, const struct partition *parti
             out = add_lane(builder);
             report_lane(core, track->lane, out);
         } else if (track->lane != NULL) {
+            assert(track->lane->reported < builder->report->lane_count && builder->report->lanes != NULL);
             out = &builder->report->lanes[track->lane->reported];
         }
         out->behind = true;

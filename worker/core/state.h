@@ -406,7 +406,7 @@ void buffer_configure(struct core *core);
 int64_t job_size(const struct job_source *source);
 struct job *job_new(struct core *core, const struct job_source *source);
 /* Makes a second job that takes this one's place in its partition and its key's order. */
-struct job *job_replace(struct core *core, struct job *job);
+struct job *job_replace(struct core *core, struct job *old);
 /* Takes the job out of its partition. What it has in flight goes on. */
 void job_disown(struct core *core, struct job *job);
 void job_free(struct core *core, struct job *job);
