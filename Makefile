@@ -44,7 +44,7 @@ MAKEFLAGS += --no-print-directory
 all: $(BUILD)/penstock $(BUILD)/libpenstock.a $(BUILD)/libpenstock.so ## Build the command and the libraries
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 16
 
 clean: ## Remove all that was built
 	rm -rf $(BUILD_ROOT)
