@@ -46,6 +46,9 @@ class Schedules:
     def listed(self):
         return {row["id"]: row for row in self.fleet.cli_json("schedule", "list")}
 
+    def audited(self, *fields):
+        return [tuple(map(json.loads(record.value).get, fields)) for record in self.fleet.read("audit")]
+
     def settle(self):
         def idle():
             rows = self.listed().values()
@@ -108,12 +111,16 @@ def test_overlap_while_the_last_run_is_unfinished(fleet, schedules):
     wait_until(lambda: fleet.metric("schedule_overdue_seconds", schedule="serial") >= 3600)
     assert not schedules.runs("serial")
 
+    schedules.write("ended/skip", fire_time=before)
+    release = ("schedule", "release", "serial", "--note", "retention took it")
+    assert fleet.cli_json(*release) == [{"schedule": "serial", "changed": True, "fire_time": stamp(before / 1000)}]
     for overlap in ("skip", "serial"):
-        schedules.write(f"ended/{overlap}", fire_time=before)
         schedules.write(f"ended/{overlap}", fire_time=before - DAY * 1000)  # An older run that was redriven.
     schedules.settle()
     assert schedules.runs("allow") == schedules.runs("serial") == schedules.days_ago(0)
     assert not schedules.runs("skip")
+    assert "Nothing changed" in fleet.cli(*release).stdout
+    assert schedules.audited("action", "name", "note") == [("release", "serial", "retention took it")]
 
 
 def test_a_dead_run_lets_the_next_one_start_and_a_workflow_counts_as_one_run(fleet, gateway, schedules):
@@ -186,6 +193,7 @@ def test_backfill_runs_only_what_has_not_run(fleet, gateway, schedules):
     schedules.settle()
     assert sorted(schedules.runs("daily")) == schedules.days_ago(2, 1, 0)
     assert not fleet.read("review")
+    assert schedules.audited("action", "name", "from") == [("backfill", "daily", *schedules.days_ago(2))] * 2
     assert "has not come" in fleet.cli(*backfill, "--until", *schedules.days_ago(-1), status=2).stderr
 
 

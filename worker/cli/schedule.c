@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "cli/cli.h"
+#include "cli/print.h"
 #include "config/nearest.h"
 #include "ops/schedules.h"
 #include "schedule/schedule.h"
@@ -92,8 +92,7 @@ static enum penstock_status run_list(struct cli *cli)
         printf("%-*s  %-7s  %-20s  %-20s  %s\n", width, "SCHEDULE", "STATE", "LAST", "NEXT", "WHEN");
     for (size_t i = 0; i < json_array_size(rows); i++) {
         if (json) {
-            json_dumpf(json_array_get(rows, i), stdout, JSON_COMPACT);
-            putchar('\n');
+            print_json(json_array_get(rows, i));
         } else {
             print_row(json_array_get(rows, i), width);
         }
@@ -111,8 +110,11 @@ static enum penstock_status run_backfill(struct cli *cli)
     if (!cli_has(cli, "from"))
         return error_set(&cli->error, PENSTOCK_ECONFIG, "give --from, the start of the range to run");
     request.index = (size_t)(schedule - cli->config->schedules);
+    struct buf who = {0};
+    request.actor = cli_actor(cli, &who);
     json_t *times = NULL;
     enum penstock_status status = schedules_backfill(cli->config, request, &times, &cli->error);
+    buf_free(&who);
     if (status != PENSTOCK_OK)
         return status;
     size_t count = json_array_size(times);
@@ -122,6 +124,28 @@ static enum penstock_status run_backfill(struct cli *cli)
     (void)fprintf(stderr, "%s %zu run%s.\n", request.dry_run ? "Would enqueue" : "Enqueued", count,
                   count == 1 ? "" : "s");
     json_decref(times);
+    return PENSTOCK_OK;
+}
+
+static enum penstock_status run_release(struct cli *cli)
+{
+    const struct schedule *schedule = find_schedule(cli);
+    if (schedule == NULL)
+        return PENSTOCK_ECONFIG;
+    struct buf who = {0};
+    json_t *result = NULL;
+    enum penstock_status status = schedules_release(cli->config, (size_t)(schedule - cli->config->schedules),
+                                                    cli_actor(cli, &who), &result, &cli->error);
+    buf_free(&who);
+    if (status != PENSTOCK_OK)
+        return status;
+    if (cli_has(cli, "json"))
+        print_json(result);
+    else if (field_flag(result, "changed"))
+        print_line("Schedule %s no longer waits for its run of %s.", schedule->name, field_text(result, "fire_time"));
+    else
+        print_line("Nothing changed: schedule %s has no unfinished run.", schedule->name);
+    json_decref(result);
     return PENSTOCK_OK;
 }
 
@@ -155,6 +179,7 @@ static const struct flag backfill_flags[] = {
     {"from", "TIME", "The start of the range, itself included: RFC 3339, or a duration ago such as 3d."},
     {"until", "TIME", "Its end, itself included. The default is now."},
     {"dry-run", NULL, "Only print the fire times."},
+    FLAG_NOTE,
     FLAG_JSON,
     {0},
 };
@@ -171,7 +196,21 @@ static const struct command backfill = {
     .run = run_backfill,
 };
 
-static const struct command *const subcommands[] = {&next, &list, &backfill, NULL};
+static const struct flag release_flags[] = {FLAG_NOTE, FLAG_JSON, {0}};
+
+static const struct command release = {
+    .name = "release",
+    .summary = "Stop waiting for a last run that will never end.",
+    .details = "For a run that was lost, as to a topic's retention. It cancels nothing: if the run does still exist,\n"
+               "the next one may overlap it.",
+    .operands = "ID",
+    .operands_min = 1,
+    .operands_max = 1,
+    .flags = release_flags,
+    .run = run_release,
+};
+
+static const struct command *const subcommands[] = {&next, &list, &backfill, &release, NULL};
 
 const struct command command_schedule = {
     .name = "schedule",

@@ -145,3 +145,18 @@ enum penstock_status schedule_book_send(struct schedule_book *book, size_t index
     buf_free(&value);
     return status;
 }
+
+enum penstock_status schedule_book_mark_ended(struct schedule_book *book, size_t index, int64_t fire_time,
+                                              struct penstock_error *error)
+{
+    struct buf key = {0};
+    struct buf value = {0};
+    buf_printf(&key, ENDED "%s", book->config->schedules[index].name);
+    buf_printf(&value, "{\"format\":1,\"fire_time\":%" PRId64 "}", fire_time);
+    struct message message = {.key = buf_bytes(&key), .value = buf_bytes(&value)};
+    enum penstock_status status =
+        kafka_send(book->kafka, book->config->policy.topics[TOPIC_STATE], 0, &message, NULL, error);
+    buf_free(&key);
+    buf_free(&value);
+    return status != PENSTOCK_OK ? status : kafka_flush(book->kafka, error);
+}

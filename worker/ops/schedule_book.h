@@ -35,6 +35,9 @@ struct progress schedule_book_progress(const struct schedule_book *book, size_t 
 /* As kafka_send(). It shows after a flush and a refresh. */
 enum penstock_status schedule_book_send(struct schedule_book *book, size_t index, struct progress progress,
                                         int64_t *offset, struct penstock_error *error);
+/* Writes the mark that the core writes when a run ends, and waits for Kafka. */
+enum penstock_status schedule_book_mark_ended(struct schedule_book *book, size_t index, int64_t fire_time,
+                                              struct penstock_error *error);
 
 /* config->schedule_count if there is none. */
 size_t schedule_index(const struct config *config, struct bytes name);

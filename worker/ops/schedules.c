@@ -1,6 +1,8 @@
 #include "ops/schedules.h"
 
 #include "base/clock.h"
+#include "ops/audit.h"
+#include "ops/handle.h"
 #include "ops/schedule_book.h"
 
 #define NEXT_SHOWN 5
@@ -60,6 +62,18 @@ enum penstock_status schedules_list(const struct config *config, json_t **out, s
     return status;
 }
 
+/* Of an action on the fire times in a range. */
+static enum penstock_status audit(struct schedule_book *book, size_t index, const char *action, struct ops_actor actor,
+                                  int64_t from, int64_t until, struct penstock_error *error)
+{
+    json_t *record = audit_new(action, NULL, actor, clock_wall_ms());
+    field_set_text(record, "kind", state_pause_kind_name(STATE_PAUSE_SCHEDULE));
+    field_set_text(record, "name", book->config->schedules[index].name);
+    field_set_time(record, "from", from);
+    field_set_time(record, "until", until);
+    return audit_publish(&(struct ops){.config = book->config, .kafka = book->kafka}, record, error);
+}
+
 /* A fire time that the leader has yet to decide about is the leader's: it waits for that run's own ending. */
 static enum penstock_status check_handled(struct schedule_book *book, struct backfill request, int64_t now,
                                           struct penstock_error *error)
@@ -91,6 +105,8 @@ static enum penstock_status publish(struct schedule_book *book, struct backfill 
     if (status == PENSTOCK_OK && partitions == 0)
         return error_set(error, PENSTOCK_EFAILED, "there is no topic %s yet; start a worker first",
                          policy->topics[TOPIC_READY]);
+    if (status == PENSTOCK_OK)
+        status = audit(book, request.index, "backfill", request.actor, request.from, request.until, error);
     struct fire_space space = {0};
     for (int64_t at = schedule_next(schedule, request.from - 1); at <= request.until && status == PENSTOCK_OK;
          at = schedule_next(schedule, at)) {
@@ -106,6 +122,8 @@ enum penstock_status schedules_backfill(const struct config *config, struct back
 {
     const struct schedule *schedule = &config->schedules[request.index];
     int64_t now = clock_wall_ms();
+    if (audit_check_actor(request.actor, error) != PENSTOCK_OK)
+        return PENSTOCK_ECONFIG;
     if (request.from > request.until)
         return error_set(error, PENSTOCK_ECONFIG, "the range ends before it begins");
     if (schedule_next(schedule, now) <= request.until)
@@ -122,16 +140,32 @@ enum penstock_status schedules_backfill(const struct config *config, struct back
     }
 
     enum penstock_status status = PENSTOCK_OK;
-    if (!request.dry_run) {
+    if (!request.dry_run && json_array_size(times) > 0) {
         struct schedule_book *book = schedule_book_new(config);
         status = check_handled(book, request, now, error);
         if (status == PENSTOCK_OK)
             status = publish(book, request, now, error);
         schedule_book_free(book);
     }
-    if (status == PENSTOCK_OK)
-        *out = times;
-    else
-        json_decref(times);
-    return status;
+    return ops_return(status, times, out);
+}
+
+enum penstock_status schedules_release(const struct config *config, size_t index, struct ops_actor actor, json_t **out,
+                                       struct penstock_error *error)
+{
+    if (audit_check_actor(actor, error) != PENSTOCK_OK)
+        return PENSTOCK_ECONFIG;
+    struct schedule_book *book = schedule_book_new(config);
+    enum penstock_status status = schedule_book_refresh(book, error);
+    struct progress progress = schedule_book_progress(book, index, clock_wall_ms());
+    bool running = progress.fired > progress.ended;
+    json_t *result = json_pack("{ss sb}", "schedule", config->schedules[index].name, "changed", running);
+    if (status == PENSTOCK_OK && running) {
+        field_set_time(result, "fire_time", progress.fired);
+        status = audit(book, index, "release", actor, progress.fired, progress.fired, error);
+        if (status == PENSTOCK_OK)
+            status = schedule_book_mark_ended(book, index, progress.fired, error);
+    }
+    schedule_book_free(book);
+    return ops_return(status, result, out);
 }
