@@ -1,11 +1,15 @@
 /* penstock pause and penstock resume. */
+#include <unistd.h>
+
 #include "cli/print.h"
+
+#define HEARD_S 1 /* Workers look for pauses twice a second. */
 
 static const struct flag targets[] = {{"all", NULL, "Every job."},
                                       {"tenant", "TENANT", "This tenant's jobs."},
                                       {"job", "JOB", "This job type or workflow."},
                                       {"dependency", "NAME", "Every call to this dependency."},
-                                      {"schedule", "NAME", "This schedule's fire times."},
+                                      {"schedule", "ID", "This schedule's fire times."},
                                       {0}};
 
 static void print_outcome(bool paused, const char *kind, const char *name, const json_t *result)
@@ -44,6 +48,9 @@ static enum penstock_status run(struct cli *cli, bool paused)
     enum penstock_status status =
         kind == NULL ? ops_trust_spend(ops, actor, &cli->error)
                      : ops_pause(ops, paused, kind, bytes_of(cli_text(cli, kind)), actor, &result, &cli->error);
+    /* So that a script's next step does not race the pause. */
+    if (status == PENSTOCK_OK && paused && field_flag(result, "changed"))
+        sleep(HEARD_S);
     if (status == PENSTOCK_OK && cli_has(cli, "json"))
         print_json(result);
     else if (status == PENSTOCK_OK && kind == NULL)
