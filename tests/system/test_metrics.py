@@ -1,11 +1,12 @@
 """The pages that monitoring reads."""
 
+import re
 import subprocess
 import threading
 
 import pytest
 
-from support import Reply, ids, wait_until
+from support import ROOT, Reply, ids, wait_until
 
 
 @pytest.mark.threads
@@ -43,6 +44,8 @@ def test_the_page_passes_promtool_and_tells_the_truth(fleet, gateway):
     assert (page.sum("dependency_limit"), page.sum("dependency_cost_limit")) == (9, 50)
     assert 45 < page.sum("dependency_cost_left") <= 50
     assert (page.sum("slo_objective_ratio"), page.sum("retention_seconds")) == (0.999, 7200)
+    documented = set(re.findall(r"`(penstock_\w+)`", (ROOT / "docs/metrics.md").read_text()))
+    assert set(re.findall(r"^# TYPE (\w+)", page.text, re.MULTILINE)) == documented
     for each in pages:
         check = subprocess.run(["promtool", "check", "metrics"], input=each.text, text=True, capture_output=True)
         assert check.returncode == 0, check.stdout + check.stderr
