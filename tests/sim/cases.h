@@ -1,1 +1,11 @@
-{0, "the seed zero"},
+/* Seeds in which a fault that the core once had shows, if it is put back. main.c includes this. */
+/* clang-format off */
+{1821, "absent, judged by the clock of the Redis before a failover"},
+{978, "a key released while a doubted attempt still runs"},
+{690, "a redrive that meets another copy's live record"},
+{5956, "a redrive over another copy's unknown attempt"},
+{387, "an ending planned before Redis lost the record"},
+{200, "a lost batch that arrives after a later one"},
+{139, "failing jobs that fill a lane that is behind"},
+{44, "a job that bounces between two workers' clocks"},
+/* clang-format on */

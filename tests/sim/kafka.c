@@ -174,7 +174,7 @@ static void publish_arrives(struct sim *sim, struct process *unused, void *data)
 }
 
 /* Finds out which operation one of the core's records stands for. */
-static void identify(struct sim *sim, const char *topic, struct copy *copy)
+static void identify(struct sim *sim, const struct process *process, const char *topic, struct copy *copy)
 {
     struct envelope envelope;
     struct message job;
@@ -190,7 +190,7 @@ static void identify(struct sim *sim, const char *topic, struct copy *copy)
     if (copy->op == NULL)
         sim_fail(sim, source, "a record for %s names an operation that nobody asked for", topic);
     else if (is_entry(sim, topic))
-        judge_entry(sim, copy, &envelope, &job);
+        judge_entry(sim, process, copy, &envelope, &job);
 }
 
 void kafka_publish(struct sim *sim, struct process *process, const struct effect *effect)
@@ -199,7 +199,7 @@ void kafka_publish(struct sim *sim, struct process *process, const struct effect
     struct copy *copy = kafka_copy(sim, &effect->publish.message);
     copy->message.timestamp = wall_clock(sim, process);
     if (is_entry(sim, topic) || is_topic(sim, topic, TOPIC_READY) || is_topic(sim, topic, TOPIC_WAIT))
-        identify(sim, topic, copy);
+        identify(sim, process, topic, copy);
     else if (kafka_log(sim, topic, 0) != NULL)
         sim_fail(sim, NULL, "a record was published to the user's topic %s", topic);
     struct publish *publish = sim_alloc(sim, sizeof *publish);

@@ -113,7 +113,6 @@ MUTANTS = [
     ),
     Mutant("ignore a tenant's pause", "scheduler.c", " || (lane != NULL && lane->tenant->limit.paused)", ""),
     Mutant("skip the compensations", "workflow.c", "type->next : type->undo", "type->next : NULL"),
-    Mutant("end a job without the fence", "job.c", "if (inferred && commit_fences(core, job))", "if (false)"),
     Mutant(
         "send an ending that was planned before Redis went away",
         "exchange.c",
@@ -124,6 +123,7 @@ MUTANTS = [
         "redrive over another copy's unknown attempt", "merge.c", "if (unsettled(theirs) && !decided_on)", "if (false)"
     ),
     Mutant("send a job back to wait at once when clocks differ", "job.c", "job->early &&", "false &&"),
+    Mutant("publish an entry without the fence", "ending.c", "commit_fences(core, job))", "false)"),
 ]
 
 

@@ -126,7 +126,9 @@ static struct op *first_op(struct sim *sim, const struct order *order, const str
     }
     if (chance(sim, 4))
         op->expires = sim->now + draw(sim, 1, 40 * SECOND);
-    op->poison = type->kind == TYPE_LINKED && allowed(sim, FAULT_CRASH) && draw(sim, 0, 299) == 0;
+    /* Jobs that kill their worker drown out all else, so they are common in only one seed of eight. */
+    op->poison =
+        type->kind == TYPE_LINKED && allowed(sim, FAULT_CRASH) && draw(sim, 0, 299) < (sim->seed % 8 == 7 ? 60 : 1);
     return op;
 }
 

@@ -205,7 +205,8 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     }
 }
 
-void judge_entry(struct sim *sim, const struct copy *entry, const struct envelope *envelope, const struct message *job)
+void judge_entry(struct sim *sim, const struct process *process, const struct copy *entry,
+                 const struct envelope *envelope, const struct message *job)
 {
     struct op *op = entry->op;
     const struct copy *first = entry;
@@ -224,16 +225,22 @@ void judge_entry(struct sim *sim, const struct copy *entry, const struct envelop
     bool flawed = envelope->reason == REASON_INVALID || envelope->reason == REASON_UNMATCHED;
     if (flawed != (op->type == NULL))
         sim_fail(sim, op, "its entry has the wrong reason, %s", reason_name(envelope->reason));
+    if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
+        sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
     if (envelope->unknown || envelope->reason == REASON_CONFLICT)
         return;
-    /* An entry cannot know of a later owner's attempts. And any copy may publish the ending that a second copy chose.
-     */
-    for (struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
-        if (attempt->open && attempt->reading.generation <= entry->parent.generation &&
-            attempt->grant.redrives <= entry->redrives &&
-            !is_excused(sim, attempt, op->repeated || !follows(sim, entry->parent, attempt)))
+    for (struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier) {
+        if (!attempt->open || attempt->grant.redrives > entry->redrives)
+            continue;
+        /* A later owner's attempt on the same record shows that this worker should have kept quiet. */
+        bool later = attempt->reading.generation > entry->parent.generation;
+        bool stale = later && attempt->reading.copy == entry->parent.copy;
+        /* Any copy may publish the ending that a second copy chose. */
+        bool second_copy = op->repeated || !follows(sim, entry->parent, attempt);
+        if (stale || !((later && is_lost(sim, op, 0)) || is_excused(sim, attempt, second_copy)))
             sim_fail(sim, op, "its entry says `applied: no`, but the attempt of %.3f may have taken effect",
                      (double)attempt->began / SECOND);
+    }
 }
 
 void judge_filed(struct sim *sim, const struct copy *entry, const struct envelope *envelope)

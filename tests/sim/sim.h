@@ -436,7 +436,8 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
 void judge_result(struct sim *sim, const struct attempt *attempt);
 void judge_write(struct sim *sim, struct op *op, struct bytes before, const struct record *record);
 /* When a dead or review entry is made, and when Kafka has it. */
-void judge_entry(struct sim *sim, const struct copy *entry, const struct envelope *envelope, const struct message *job);
+void judge_entry(struct sim *sim, const struct process *process, const struct copy *entry,
+                 const struct envelope *envelope, const struct message *job);
 void judge_filed(struct sim *sim, const struct copy *entry, const struct envelope *envelope);
 void judge_passed(struct sim *sim, const struct copy *copy);
 void judge_ending(struct sim *sim);

@@ -173,6 +173,10 @@ void ending_publish(struct core *core, struct job *job)
         job_free(core, job);
         return;
     }
+    /* Another owner may have settled it otherwise, in a record that Redis has lost. Nothing can overturn `done`. */
+    if (!job->recordless && record->state != RECORD_DONE && (record->unsent || job->publications != 0) &&
+        commit_fences(core, job))
+        return;
     if (job->publications == 0 && job->recordless) {
         commit_take(core, job);
         job->record.entry = entry_name(core, job, record->state);
