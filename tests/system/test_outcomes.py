@@ -224,3 +224,22 @@ def test_an_ordered_key_waits_through_retries_and_a_dead_job_releases_it(fleet, 
         assert [name for name, _ in itertools.groupby(call.id for call in calls)] == ids(20, key)
         assert all(earlier.ended <= later.time for earlier, later in itertools.pairwise(calls))
     assert len(gateway.ledger) == 19 * len(keys)
+
+
+def test_a_record_that_kafka_refuses_holds_up_none_that_were_batched_with_it(fleet):
+    fleet.job()
+    fleet.kafka.create_topic(fleet.topic("dead"), 1, {"retention.ms": -1, "max.message.bytes": 5000})
+    fleet.config["kafka"]["linger.ms"] = 500  # So that every try makes one batch of them all.
+    values = [b"x" * 6000, *(name.encode() for name in ids(20))]
+    fleet.produce(Record(value, key="k", headers={"note": "it has no id"}) for value in values)
+    worker = fleet.start()
+
+    entries = fleet.entries("dead", 20)
+    assert sorted(entry.value for entry in entries) == sorted(values[1:])
+    assert {(entry.key, entry.header("note")) for entry in entries} == {(b"k", "it has no id")}
+    worker.wait_log("cannot publish")
+    assert fleet.committed().get(0, 0) == 0
+
+    fleet.kafka.alter_topic(fleet.topic("dead"), {"max.message.bytes": 1 << 20})
+    fleet.entries("dead", 21)
+    fleet.wait_drained()

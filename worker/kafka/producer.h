@@ -17,7 +17,7 @@ struct producer_events {
 
 enum penstock_status producer_new(struct producer **out, const struct config *config, struct producer_events events,
                                   struct waker waker, struct log *log, struct penstock_error *error);
-/* Copies the record. Only the caller bounds how many are in flight. */
+/* Copies the record. Only the caller bounds how many are in flight, and those in flight together keep no order. */
 void producer_send(struct producer *producer, const char *topic, int32_t partition, const struct message *message,
                    void *token);
 /* Call it after a wake-up. */
