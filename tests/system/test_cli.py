@@ -148,6 +148,14 @@ def test_send_writes_the_record_that_the_job_type_reads(fleet):
     assert headers == ["-1", "acme", "charge", "2099-01-01T00:00:00Z"]
 
 
+def test_send_starts_a_workflow_before_any_worker_has_made_the_topics(fleet, gateway):
+    fleet.job("step", topic=None, id=None, tenant=None)
+    fleet.config["workflows"] = {"flow": {"steps": ["step"]}}
+    fleet.cli("send", "flow", "--id", "run-1", stdin="{}")
+    fleet.start()
+    wait_until(lambda: [call.id for call in gateway.ledger[:]] == ["run-1"])
+
+
 def test_send_lines_stops_at_a_bad_line_and_says_what_was_sent(fleet):
     fleet.job(id="json:/id", tenant=None)
     result = fleet.cli("send", "charge", "--lines", stdin='\ufeff{"id":1}\r\n\r\n{"id":2}\n{}\n{"id":3}\n', status=2)

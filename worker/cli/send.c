@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "kafka/kafka.h"
+#include "kafka/topics.h"
 #include "ops/ops.h"
 #include "runtime/enqueue.h"
 
@@ -43,10 +43,20 @@ static struct bytes trim_line(struct bytes line, bool first)
     return line;
 }
 
-static enum penstock_status send_input(struct cli *cli, struct enqueue_request *request)
+/* A type with no topic is fed through the ready topic, which no worker may have made yet. */
+static enum penstock_status need_topic(struct cli *cli, struct kafka *kafka, const struct type_policy *type)
+{
+    if (type->topic != NULL)
+        return PENSTOCK_OK;
+    int32_t partitions = 0;
+    enum penstock_status status =
+        kafka_partitions(kafka, cli->config->policy.topics[TOPIC_READY], &partitions, &cli->error);
+    return status != PENSTOCK_OK || partitions > 0 ? status : topics_ensure(kafka, cli->config, &cli->error);
+}
+
+static enum penstock_status send_input(struct cli *cli, struct kafka *kafka, struct enqueue_request *request)
 {
     bool lines = cli_has(cli, "lines");
-    struct kafka *kafka = kafka_new(cli->config);
     struct enqueue_record record = {0};
     struct buf body = {0};
     struct penstock_error cause;
@@ -74,7 +84,6 @@ static enum penstock_status send_input(struct cli *cli, struct enqueue_request *
         printf("Sent %zu job%s.\n", sent, sent == 1 ? "" : "s");
     buf_free(&body);
     enqueue_record_free(&record);
-    kafka_free(kafka);
     return status;
 }
 
@@ -120,9 +129,15 @@ static enum penstock_status run_send(struct cli *cli)
         request.not_before = clock_wall_ms() + delay_ms;
 
     enum penstock_status status = cli_has(cli, "max-age") ? check_age(cli, request.tenant, max_age_ms) : PENSTOCK_OK;
+    struct kafka *kafka = kafka_new(cli->config);
+    if (status == PENSTOCK_OK)
+        status = need_topic(cli, kafka, request.type);
     if (status == PENSTOCK_OK && isatty(STDIN_FILENO))
         fputs("Type the job's body, and end it with Ctrl-D.\n", stderr);
-    return status != PENSTOCK_OK ? status : send_input(cli, &request);
+    if (status == PENSTOCK_OK)
+        status = send_input(cli, kafka, &request);
+    kafka_free(kafka);
+    return status;
 }
 
 static const struct flag flags[] = {
