@@ -3,9 +3,10 @@
 {1821, "absent, judged by the clock of the Redis before a failover"},
 {978, "a key released while a doubted attempt still runs"},
 {690, "a redrive that meets another copy's live record"},
-{5956, "a redrive over another copy's unknown attempt"},
+{6791, "a redrive over another copy's unknown attempt"},
 {387, "an ending planned before Redis lost the record"},
 {200, "a lost batch that arrives after a later one"},
 {139, "failing jobs that fill a lane that is behind"},
 {44, "a job that bounces between two workers' clocks"},
+{43, "an entry filed by a worker that has lost the partition"},
 /* clang-format on */
