@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from support import Record, Reply, ids, wait_until
+from support import Record, Reply, holds_for, ids, wait_until
 
 
 def listed(fleet, count, *filters, queue="dead"):
@@ -235,3 +235,25 @@ def test_a_decision_that_kafka_refuses_holds_up_no_other_and_keeps_its_corrected
     fleet.start()
     fleet.assert_charged_once(ids(2))
     assert [call.body.decode() for call in gateway.ledger if call.id == "order-0"] == [large]
+
+
+def test_the_leader_writes_each_unapplied_decision_once_whatever_else_kafka_refuses(fleet, gateway):
+    fail_everything(fleet, ids(2)).stop()
+    entry = {record.header("penstock-id"): record.header("penstock-entry") for record in fleet.entries("dead", 2)}
+    fleet.kafka.alter_topic(fleet.topic("ready"), {"max.message.bytes": 50})
+    fleet.cli("dead", "redrive", entry["order-0"], "--payload", "-", stdin=secrets.token_hex(10_000), status=1)
+    fleet.cli("dead", "redrive", entry["order-1"], status=1)
+
+    # One job is too large for the batch that the two would share, and neither can be marked as applied.
+    fleet.config["kafka"]["linger.ms"] = 100
+    fleet.kafka.alter_topic(fleet.topic("audit"), {"max.message.bytes": 50})
+    fleet.kafka.alter_topic(fleet.topic("ready"), {"max.message.bytes": 5000})
+    fleet.start()
+    wait_until(lambda: gateway.charged() == {"order-1": 1})
+    holds_for(3, lambda: len(fleet.read("ready")) == 1)
+
+    for topic in "audit", "ready":
+        fleet.kafka.alter_topic(fleet.topic(topic), {"max.message.bytes": 1_000_000})
+    wait_until(lambda: len(audit(fleet, "applied")) == 2)
+    fleet.assert_charged_once(ids(2))
+    assert len(fleet.read("ready")) == 2

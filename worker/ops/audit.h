@@ -30,6 +30,7 @@ struct unapplied {
     struct list link;
     int64_t time;
     struct bytes record;
+    enum { UNAPPLIED_NEW, UNAPPLIED_FAILED, UNAPPLIED_WRITTEN } stage; /* Of what follows from it, in this process. */
 };
 
 struct ledger {

@@ -108,9 +108,10 @@ static bool has_won(const struct docket *docket, const struct docket_item *item)
     return ledger_winner(docket->ledger, item->name) == item->decision_offset;
 }
 
-static bool needs_applying(const struct docket *docket, const struct docket_item *item)
+/* NULL if it has lost, or was applied. */
+static struct unapplied *to_apply(const struct docket *docket, const struct docket_item *item)
 {
-    return has_won(docket, item) && ledger_unapplied(docket->ledger, item->name) != NULL;
+    return has_won(docket, item) ? ledger_unapplied(docket->ledger, item->name) : NULL;
 }
 
 static bool took_effect(const struct docket_item *item)
@@ -123,25 +124,45 @@ static enum penstock_status mark_applied(struct docket *docket, struct penstock_
     struct docket_item *end = docket->items + docket->count;
     enum penstock_status status = PENSTOCK_OK;
     for (struct docket_item *item = docket->items; item < end && status == PENSTOCK_OK; item++)
-        if (needs_applying(docket, item) && took_effect(item))
+        if (to_apply(docket, item) != NULL && took_effect(item))
             status = audit_send_applied(docket->ops, item->name, NULL, error);
     return await(docket->ops, status, error);
 }
 
-/* A job that Kafka refuses leaves its own decision unapplied, and holds up no other. */
+/* Kafka refuses a whole batch for one record in it, so what failed before goes alone. What was written before is not
+ * written again while only its mark fails: a copy that came after `keep` would run. */
+static enum penstock_status send_effects(struct docket *docket, struct envelope_space *space,
+                                         struct penstock_error *error)
+{
+    struct docket_item *end = docket->items + docket->count;
+    enum penstock_status status = PENSTOCK_OK;
+    for (struct docket_item *item = docket->items; item < end; item++) {
+        const struct unapplied *unapplied = to_apply(docket, item);
+        if (unapplied == NULL || unapplied->stage == UNAPPLIED_WRITTEN)
+            continue;
+        struct entry entry;
+        entry_read(&entry, item->place, &item->record, space);
+        if (effect_send(docket->ops, item->decision, &entry, item->effect_offsets, error) != PENSTOCK_OK)
+            status = PENSTOCK_EFAILED;
+        if (unapplied->stage == UNAPPLIED_FAILED)
+            status = await(docket->ops, status, error);
+    }
+    status = await(docket->ops, status, error);
+    for (struct docket_item *item = docket->items; item < end; item++) {
+        struct unapplied *unapplied = to_apply(docket, item);
+        if (unapplied != NULL)
+            unapplied->stage = took_effect(item) ? UNAPPLIED_WRITTEN : UNAPPLIED_FAILED;
+    }
+    return status;
+}
+
+/* A job that Kafka refuses leaves its own decision unapplied, and holds up no other for long. */
 static enum penstock_status apply(struct docket *docket, struct penstock_error *error)
 {
     struct docket_item *end = docket->items + docket->count;
     struct envelope_space space = {0};
     struct entry entry;
-    enum penstock_status sent = PENSTOCK_OK;
-    for (struct docket_item *item = docket->items; item < end; item++)
-        if (needs_applying(docket, item)) {
-            entry_read(&entry, item->place, &item->record, &space);
-            if (effect_send(docket->ops, item->decision, &entry, item->effect_offsets, error) != PENSTOCK_OK)
-                sent = PENSTOCK_EFAILED;
-        }
-    sent = await(docket->ops, sent, error);
+    enum penstock_status sent = send_effects(docket, &space, error);
     enum penstock_status marked = mark_applied(docket, error);
     for (struct docket_item *item = docket->items; item < end && marked == PENSTOCK_OK; item++) {
         if (!took_effect(item))
