@@ -36,7 +36,7 @@ static struct topic_need own_need(const struct config *config, enum own_topic wh
         need.worker |= ACCESS_CREATE;
     if (which == TOPIC_READY || which == TOPIC_WAIT)
         need.settings = passing_settings;
-    if (which == TOPIC_DEAD || which == TOPIC_REVIEW || which == TOPIC_AUDIT)
+    if (which == TOPIC_DEAD || which == TOPIC_REVIEW)
         need.commands |= ACCESS_DELETE;
     if (which == TOPIC_STATE) {
         need.settings = state_settings;
