@@ -212,8 +212,8 @@ static enum penstock_status post_decision(struct api_call *call)
                                   .action = action.data != NULL ? ops_action_named(action.data) : OPS_ACTIONS,
                                   .actor = actor_of(call),
                                   .payload = text(call, "payload"),
-                                  .id = text(call, "new_id"),
-                                  .tenant = text(call, "new_tenant"),
+                                  .id = text(call, "set_id"),
+                                  .tenant = text(call, "set_tenant"),
                                   .output = text(call, "output"),
                                   .dry_run = flag(call, "dry_run"),
                                   .rate = (double)count(call, "rate"),
@@ -269,7 +269,7 @@ static enum penstock_status post_event(struct api_call *call)
     return status;
 }
 
-#define DECISION FILTERS "action entries all limit rate dry_run note payload new_id new_tenant output "
+#define DECISION FILTERS "action entries all limit rate dry_run note payload set_id set_tenant output "
 
 const struct api_route api_routes[] = {
     {"GET", "session", "", .run = get_session},

@@ -31,7 +31,7 @@ const button = (action, label, onclick, primary) =>
 const corrections = () =>
   h("details", h("summary", "Correct it first"), h("div.stack",
     h("label", h("span", "New payload, in full"), h("textarea", { name: "payload", rows: 4 })),
-    input("New id", "new_id"), input("New tenant", "new_tenant")));
+    input("New id", "set_id"), input("New tenant", "set_tenant")));
 
 export function entryButton(entry, action, primary, after) {
   const [verb, , meaning] = ACTIONS[action];
