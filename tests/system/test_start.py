@@ -175,3 +175,9 @@ def test_a_reload_takes_a_new_limit_and_a_bad_file_leaves_the_old(fleet, gateway
     wait_until(lambda: len(gateway.calls) == 3)
     gate.set()
     fleet.assert_charged_once(ids(5))
+
+
+def test_sending_to_a_missing_topic_says_what_to_do(fleet):
+    fleet.job(topic=fleet.topic("missing"), id=None, tenant=None)
+    refused = fleet.cli("send", "charge", stdin="{}\n", status=1)
+    assert f"{fleet.topic('missing')}: it does not exist; create it" in refused.stderr

@@ -120,6 +120,9 @@ enum penstock_status wait_end(const struct wait *wait, rd_kafka_resp_err_t code,
     if (is_silence(code))
         return error_set(error, PENSTOCK_EFAILED, "cannot %s: Kafka does not answer%s%s", what,
                          client->cause[0] != '\0' ? ": " : "", client->cause);
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC)
+        return error_set(error, PENSTOCK_EFAILED,
+                         "cannot %s: it does not exist; create it, or correct its name in the configuration", what);
     bool denied = strstr(rd_kafka_err2name(code), "AUTHORIZATION") != NULL;
     return error_set(error, PENSTOCK_EFAILED, "cannot %s: %s%s", what, rd_kafka_err2str(code),
                      denied ? "; `penstock topics` prints the ACLs that are needed" : "");

@@ -162,7 +162,8 @@ static void tell_record(json_t *view, const struct record *record, const struct 
     case RECORD_NONE:
         text_add_duration(&keep, type->keep_ms);
         field_printf(view, "summary",
-                     "Nothing is known of it: it has not started, or it ended more than %s ago, or Redis lost it.",
+                     "Nothing is known of it: it is still queued or delayed, or was never sent, or ended more than %s "
+                     "ago, or Redis lost its record.",
                      keep.data);
         if (type->tenanted && field_is(view, "tenant", DEFAULT_TENANT))
             field_set_text(view, "next", "This job type has tenants: name one with --tenant.");
