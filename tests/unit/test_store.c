@@ -509,15 +509,9 @@ static void test_what_has_lapsed_leaves_nothing(void **unused)
     assert_int_equal(admin("DBSIZE"), 2);
 }
 
-static void test_the_client_reads_meters_and_reports(void **unused)
+static void test_the_client_reads_reports(void **unused)
 {
     (void)unused;
-    struct batch_meter meter = {.name = {"a", 1}, .kind = METER_PERMITS, .limit = 5, .held = 2};
-    run(&(struct batch){.worker = 1, .lease_ms = 600000, .meters = &meter, .meter_count = 1, .epoch = learn_epoch()});
-    meter = (struct batch_meter){.name = {"a", 1}, .kind = METER_PERMITS, .limit = 9};
-    assert_int_equal(store_client_meters(rig.client, &meter, 1, NULL), PENSTOCK_OK);
-    assert_true(meter.left == 7);
-
     const struct store_status *statuses = NULL;
     size_t count = 0;
     store_client_put_status(rig.client, 7, bytes_of("stays"), 600000, NULL);
@@ -574,7 +568,7 @@ int main(void)
         WITH_STORE(test_batches_are_lost_in_order_and_the_store_comes_back),
         WITH_STORE(test_a_full_redis_takes_results_and_no_claims),
         WITH_STORE(test_what_has_lapsed_leaves_nothing),
-        WITH_STORE(test_the_client_reads_meters_and_reports),
+        WITH_STORE(test_the_client_reads_reports),
     };
     return cmocka_run_group_tests(tests, start_redis, stop_redis);
 }

@@ -26,7 +26,6 @@ static void test_escaping(void **unused)
         {text_add_json, "", "\"\""},
         {text_add_json, "a\"b\\c\n\x01é", "\"a\\\"b\\\\c\\n\\u0001é\""},
         {text_add_json, "\xf4\x90\x80\x80", "\"\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd\xef\xbf\xbd\""},
-        {text_add_percent, "aZ09-._~ /%é", "aZ09-._~%20%2F%25%C3%A9"},
         {text_add_base64, "", ""},
         {text_add_base64, "f", "Zg=="},
         {text_add_base64, "fo", "Zm8="},

@@ -7,6 +7,7 @@
 
 #include "admin/api_routes.h"
 #include "base/text.h"
+#include "ops/fields.h"
 #include "runtime/worker.h"
 
 /* A request can read a million entries, so only this many run at once. The others wait a while for their turn. */
@@ -165,12 +166,6 @@ static unsigned run(struct api *api, const struct request *request, struct api_c
     return result == PENSTOCK_ECONFIG ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
-static int add_piece(const char *piece, size_t size, void *user)
-{
-    buf_add(user, piece, size);
-    return 0;
-}
-
 void api_serve(struct api *api, const struct request *request, struct reply *reply)
 {
     struct api_call call = {.config = worker_config(request->sources->worker),
@@ -182,7 +177,7 @@ void api_serve(struct api *api, const struct request *request, struct reply *rep
         reply->status = run(api, request, &call);
     reply->content_type = "application/json";
     if (call.answer != NULL) {
-        json_dump_callback(call.answer, add_piece, &reply->body, JSON_COMPACT | JSON_REAL_PRECISION(12));
+        fields_write(&reply->body, call.answer);
     } else {
         buf_add_text(&reply->body, "{\"error\":");
         text_add_json(&reply->body, bytes_of(call.error.message));

@@ -118,20 +118,6 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-void text_add_percent(struct buf *out, struct bytes text)
-{
-    static const char digits[] = "0123456789ABCDEF";
-    buf_add(out, "", 0);
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        bool letter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-        if (letter || is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~')
-            buf_add_char(out, c);
-        else
-            buf_add(out, (char[]){'%', digits[(unsigned char)c >> 4], digits[c & 15]}, 3);
-    }
-}
-
 void text_add_base64(struct buf *out, struct bytes bytes)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";

@@ -1,7 +1,8 @@
 #include "ops/bulletin.h"
-#include "base/clock.h"
 
 #include <stdlib.h>
+
+#include "base/clock.h"
 
 static const char *const breaker_names[] = {
     [BREAKER_CLOSED] = "closed", [BREAKER_OPEN] = "open", [BREAKER_HALF_OPEN] = "half-open"};

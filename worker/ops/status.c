@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "kafka/offsets.h"
+#include "kafka/topics.h"
 #include "ops/bulletin.h"
 #include "ops/holds.h"
 #include "ops/watch.h"
@@ -43,12 +44,9 @@ static enum penstock_status measure_lag(struct ops *ops, const char *topic, int6
 
 static enum penstock_status add_lags(struct ops *ops, json_t *fleet, struct penstock_error *error)
 {
-    const struct config *config = ops->config;
-    size_t sources = config->kafka.source_count;
     enum penstock_status status = PENSTOCK_OK;
-    for (size_t i = 0; i < sources + 2 && status == PENSTOCK_OK; i++) {
-        const char *topic =
-            i < sources ? config->kafka.sources[i] : config->policy.topics[i == sources ? TOPIC_READY : TOPIC_WAIT];
+    for (size_t i = 0; i < job_topic_count(ops->config) && status == PENSTOCK_OK; i++) {
+        const char *topic = job_topic_name(ops->config, i);
         int64_t lag = 0;
         status = measure_lag(ops, topic, &lag, NULL, error);
         json_t *row = bulletin_row(json_object_get(fleet, "topics"), "name", topic);

@@ -20,8 +20,7 @@ struct intake_options {
 /* Joins the group. The caller owns *out even on failure. */
 enum penstock_status intake_new(struct intake **out, const struct intake_options *options,
                                 struct penstock_error *error);
-/* Gives up the partitions with a last commit, and leaves the group. It blocks for a few seconds at most. Accepts NULL.
- */
+/* Commits for the last time and leaves the group, which blocks for a few seconds at most. Accepts NULL. */
 void intake_free(struct intake *intake);
 
 /* Gives the core the answers to its commits and publishes, and follows rebalances. */

@@ -1,6 +1,5 @@
 /* client.c: a link on a loop of its own, which runs only while a call waits. */
 #include <endian.h>
-#include <math.h>
 #include <stdlib.h>
 
 #include "store/codec.h"
@@ -259,31 +258,5 @@ enum penstock_status store_client_statuses(struct store_client *client, const st
     enum penstock_status status = ask(client, (struct question){add_status, take_statuses, NULL}, error);
     *out = client->statuses;
     *count = status == PENSTOCK_OK ? client->status_count : 0;
-    return status;
-}
-
-/* ---- Meters ---- */
-
-static size_t add_meters(const struct session *session, const void *about, struct buf *out)
-{
-    codec_add_peek(session, about, out);
-    return 1;
-}
-
-static bool take_meters(struct store_client *client, struct resp_values values, void *about)
-{
-    (void)client;
-    return values.count == 1 && codec_take_levels(about, values.at[0].text, -INFINITY);
-}
-
-enum penstock_status store_client_meters(struct store_client *client, struct batch_meter *meters, size_t count,
-                                         struct penstock_error *error)
-{
-    enum penstock_status status = PENSTOCK_OK;
-    for (size_t at = 0; at < count && status == PENSTOCK_OK; at += BATCH_METERS_MAX) {
-        struct batch batch = {.meters = meters + at,
-                              .meter_count = (size_t)min64((int64_t)(count - at), BATCH_METERS_MAX)};
-        status = ask(client, (struct question){add_meters, take_meters, &batch}, error);
-    }
     return status;
 }

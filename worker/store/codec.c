@@ -172,11 +172,11 @@ static void add_packed(struct buf *out, struct buf *packed)
 }
 
 /* live.lua lists the keys and arguments. */
-static void add_script(const struct session *session, enum script script, const struct batch *batch, size_t op_count,
-                       uint64_t spare_epoch, struct buf *out)
+static void add_script(const struct session *session, const struct batch *batch, size_t op_count, uint64_t spare_epoch,
+                       struct buf *out)
 {
     assert(op_count <= BATCH_OPS_MAX && batch->meter_count <= BATCH_METERS_MAX);
-    session_add_script(session, out, script, 2 + op_count, 4 + batch->meter_count + op_count);
+    session_add_script(session, out, SCRIPT_BATCH, 2 + op_count, 4 + batch->meter_count + op_count);
     session_add_key(session, out, bytes_of("live"));
     session_add_key(session, out, bytes_of("epoch"));
     for (size_t i = 0; i < batch->op_count; i++) {
@@ -216,14 +216,8 @@ size_t codec_add_batch(const struct session *session, const struct batch *batch,
             put_count++;
         }
     }
-    add_script(session, SCRIPT_BATCH, batch, batch->op_count - put_count, choices.spare_epoch, out);
+    add_script(session, batch, batch->op_count - put_count, choices.spare_epoch, out);
     return put_count + 1;
-}
-
-void codec_add_peek(const struct session *session, const struct batch *batch, struct buf *out)
-{
-    assert(batch->op_count == 0);
-    add_script(session, SCRIPT_PEEK, batch, 0, 0, out);
 }
 
 bool codec_has_claims(const struct batch *batch)
@@ -250,12 +244,12 @@ bool codec_take_epoch(struct bytes stored, struct store_clock *out, struct bytes
     return out->epoch != 0;
 }
 
-bool codec_take_levels(struct batch *batch, struct bytes levels, double least)
+static bool take_levels(struct batch *batch, struct bytes levels)
 {
     if (levels.size != batch->meter_count * sizeof(double))
         return false;
     for (size_t i = 0; i < batch->meter_count; i++) {
-        batch->meters[i].left = fmax(least, unpack_double(levels.data + i * sizeof(double)));
+        batch->meters[i].left = fmax(0, unpack_double(levels.data + i * sizeof(double)));
         batch->meters[i].wait_ms = 0;
     }
     return true;
@@ -320,7 +314,7 @@ bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full
     }
     if (end - value == 3)
         batch->status = BATCH_EPOCH;
-    else if (!codec_take_levels(batch, value[3].text, 0) || !take_notes(batch, value + 4, end))
+    else if (!take_levels(batch, value[3].text) || !take_notes(batch, value + 4, end))
         return false;
     else
         batch->status = *full && codec_has_claims(batch) ? BATCH_FULL : BATCH_OK;

@@ -18,11 +18,6 @@ size_t codec_add_batch(const struct session *session, const struct batch *batch,
 bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full);
 bool codec_has_claims(const struct batch *batch);
 
-/* One command, which only reads the meters. */
-void codec_add_peek(const struct session *session, const struct batch *batch, struct buf *out);
-/* Fills in each meter's `left` from the packed numbers that either script returns. */
-bool codec_take_levels(struct batch *batch, struct bytes levels, double least);
-
 /* The epoch's key holds "EPOCH TIME RUN_ID", the first as 16 hex digits. */
 bool codec_take_epoch(struct bytes stored, struct store_clock *out, struct bytes *run_id);
 

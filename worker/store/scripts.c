@@ -11,12 +11,6 @@ static const char batch[] = {
 #include "lua/records.inc"
 #include "lua/batch.inc"
 };
-
-static const char peek[] = {
-#include "lua/live.inc"   /* NOLINT(readability-duplicate-include) */
-#include "lua/meters.inc" /* NOLINT(readability-duplicate-include) */
-#include "lua/peek.inc"
-};
 /* clang-format on */
 
 static const char put[] = {
@@ -30,8 +24,9 @@ static const char status[] = {
 struct bytes script_source(enum script script)
 {
     static const struct bytes sources[SCRIPTS] = {
-        [SCRIPT_PROBE] = {probe, sizeof probe},    [SCRIPT_BATCH] = {batch, sizeof batch},
-        [SCRIPT_PUT] = {put, sizeof put},          [SCRIPT_PEEK] = {peek, sizeof peek},
+        [SCRIPT_PROBE] = {probe, sizeof probe},
+        [SCRIPT_BATCH] = {batch, sizeof batch},
+        [SCRIPT_PUT] = {put, sizeof put},
         [SCRIPT_STATUS] = {status, sizeof status},
     };
     return sources[script];

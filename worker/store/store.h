@@ -123,8 +123,5 @@ enum penstock_status store_client_put_status(struct store_client *client, uint64
 /* Every live worker's. *out is valid until the client's next call. */
 enum penstock_status store_client_statuses(struct store_client *client, const struct store_status **out, size_t *count,
                                            struct penstock_error *error);
-/* Given each one's name, kind, limit, per_second and window_ms, fills in `left`, below 0 for a debt. */
-enum penstock_status store_client_meters(struct store_client *client, struct batch_meter *meters, size_t count,
-                                         struct penstock_error *error);
 
 #endif
