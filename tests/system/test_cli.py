@@ -137,6 +137,20 @@ def test_check_connect_changes_nothing_and_names_each_fault(fleet, tmp_path):
     assert "allkeys-lru" in errors and fleet.topic("absent") in errors
 
 
+def test_check_connect_foresees_what_a_worker_would_refuse(fleet):
+    fleet.job()
+    fleet.send("first")
+    start = fleet.config.pop("start")
+    assert "`start` must say" in fleet.cli("check", "--connect", status=2).stderr
+    fleet.config["start"] = start
+    fleet.cli("check", "--connect")
+    fleet.start().stop()
+    del fleet.config["start"]
+    fleet.cli("check", "--connect")
+    fleet.config["jobs"]["charge"]["id"] = "json:/another"
+    assert "--accept-changes" in fleet.cli("check", "--connect", status=2).stderr
+
+
 def test_send_writes_the_record_that_the_job_type_reads(fleet):
     fleet.job(when={"header:type": ["charge", "capture"]})
     body = "two\nlines\0 é\r\n"

@@ -10,6 +10,7 @@
 #include "cli/check_text.h"
 #include "cli/cli.h"
 #include "config/forecast.h"
+#include "kafka/manifest.h"
 #include "kafka/topics.h"
 #include "schedule/schedule.h"
 
@@ -167,6 +168,8 @@ static enum penstock_status probe(struct cli *cli, json_t *lines)
     struct penstock_error kafka_error = {0}, redis_error = {0};
     struct kafka *kafka = kafka_new(cli->config);
     enum penstock_status kafka_status = topics_check(kafka, cli->config, &findings, &kafka_error);
+    if (kafka_status == PENSTOCK_OK)
+        kafka_status = manifest_check(kafka, cli->config, &kafka_error);
     kafka_free(kafka);
     enum penstock_status redis_status = probe_redis(cli->config, &findings, &redis_error);
     for (const char *at = buf_bytes(&findings).data; *at != '\0'; at += *at == '\n') {

@@ -34,6 +34,8 @@ enum penstock_status manifest_agree_starts(const struct manifest *manifest, int3
 /* Fills in all of each place: `offset` is where to read from. Refuses if the group's offsets are gone. */
 enum penstock_status manifest_locate(const struct manifest *manifest, struct place *places, size_t count,
                                      struct penstock_error *error);
+/* For `check --connect`: writes nothing. Refuses a change of job types, or a `start`, that a worker would refuse. */
+enum penstock_status manifest_check(struct kafka *kafka, const struct config *config, struct penstock_error *error);
 /* Appends the key that says that the fleet has committed there. */
 void manifest_mark_key(struct buf *key, const char *topic, int32_t partition);
 

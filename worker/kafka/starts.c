@@ -183,3 +183,24 @@ enum penstock_status manifest_agree_starts(const struct manifest *manifest, int3
     *partitions = (int32_t)count;
     return status;
 }
+
+enum penstock_status manifest_check(struct kafka *kafka, const struct config *config, struct penstock_error *error)
+{
+    struct manifest manifest = {
+        .config = config, .kafka = kafka, .state = state_new(config->policy.topics[TOPIC_STATE])};
+    enum penstock_status status = state_refresh(manifest.state, kafka, error);
+    if (status == PENSTOCK_OK)
+        status = manifest_agree_types(&manifest, false, error);
+    json_t *offsets = json_array();
+    for (size_t i = 0; i < config->kafka.source_count && status == PENSTOCK_OK; i++) {
+        const char *topic = config->kafka.sources[i];
+        int32_t partitions = 0;
+        if (state_next(manifest.state, start_prefix(topic).text, NULL) == NULL)
+            status = kafka_partitions(kafka, topic, &partitions, error);
+        if (partitions > 0)
+            status = choose_starts(&manifest, topic, partitions, offsets, error);
+    }
+    json_decref(offsets);
+    state_free(manifest.state);
+    return status;
+}
