@@ -238,6 +238,7 @@ def test_a_decision_that_kafka_refuses_holds_up_no_other_and_keeps_its_corrected
 
 
 def test_the_leader_writes_each_unapplied_decision_once_whatever_else_kafka_refuses(fleet, gateway):
+    fleet.config["topics"]["partitions"] = 1
     fail_everything(fleet, ids(2)).stop()
     entry = {record.header("penstock-id"): record.header("penstock-entry") for record in fleet.entries("dead", 2)}
     fleet.kafka.alter_topic(fleet.topic("ready"), {"max.message.bytes": 50})
