@@ -243,3 +243,17 @@ def test_a_record_that_kafka_refuses_holds_up_none_that_were_batched_with_it(fle
     fleet.kafka.alter_topic(fleet.topic("dead"), {"max.message.bytes": 1 << 20})
     fleet.entries("dead", 21)
     fleet.wait_drained()
+
+
+def test_calls_that_keep_failing_are_in_the_log_without_flooding_it(fleet, gateway):
+    gateway.script = lambda call: Reply(429 if call.job == "charge" else 500)
+    gateway.reconcile_script = lambda call: Reply(404)
+    fleet.job("charge")
+    fleet.job("refund")
+    fleet.send(ids(15))
+    fleet.send("one", "refund")
+    worker = fleet.start()
+    worker.wait_log("warning +attempt had no effect job=charge .*HTTP 429")
+    worker.wait_log("warning +the reconciler gave no answer job=refund .*404")
+    wait_until(lambda: len(gateway.calls) > 16)
+    assert worker.log.count("attempt had no effect") < 15

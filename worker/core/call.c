@@ -7,6 +7,7 @@
 
 #define CANCEL_GRACE_MS 250 /* A handler that minds its deadline gets this long to say what happened. */
 #define SETTLE_SLACK_MS 20
+#define WARNING_INTERVAL_MS 10000
 #define RETRY_AFTER_MAX_MS (INT64_C(366) * 86400000)
 #define THROTTLE_MAX_MS 3600000
 
@@ -246,6 +247,16 @@ static struct ending_plan rejection(const struct job *job)
     return (struct ending_plan){RECORD_REJECTED, REASON_NONE};
 }
 
+/* An outage fails every call alike, so one in a while is a warning, and the rest are for debugging. */
+static void note_failure(struct core *core, const struct job *job, const char *message)
+{
+    struct type *type = job->lane->type;
+    bool warn = core->now >= type->quiet_until;
+    if (warn)
+        type->quiet_until = core->now + WARNING_INTERVAL_MS;
+    note_job(core, warn ? PENSTOCK_WARNING : PENSTOCK_DEBUG, message, job, NULL, job->record.error);
+}
+
 /* Returns how long to wait before the next call. */
 static int64_t judge_attempt(struct core *core, struct job *job, const struct result *result)
 {
@@ -263,7 +274,7 @@ static int64_t judge_attempt(struct core *core, struct job *job, const struct re
         job->decided = (struct ending_plan){RECORD_REVIEW, REASON_ASKED};
         return 0;
     case PENSTOCK_RETRY:
-        note_job(core, PENSTOCK_DEBUG, "attempt had no effect", job, NULL, job->record.error);
+        note_failure(core, job, "attempt had no effect");
         return backoff_ms(core, job) + result->retry_after_ms;
     default:
         job->record.unknown = true;
@@ -290,6 +301,8 @@ static int64_t judge_answer(struct core *core, struct job *job, const struct res
         record->first = 0;
         return 0;
     }
+    if (!is_answer(result->outcome))
+        note_failure(core, job, "the reconciler gave no answer");
     int64_t longest = max64(policy_backoff_ms(&policy->retry, record->asks), 2);
     int64_t wait = longest / 2 + random_upto(&core->random, longest / 2) + result->retry_after_ms;
     return job->started < settled_at ? min64(wait, settled_at + SETTLE_SLACK_MS - core->now) : wait;

@@ -101,6 +101,7 @@ struct type {
     int64_t pass;          /* Of the last pick. */
     int64_t held, resting; /* Its share of the buffer, and the part that is sleeping or starved. */
     int64_t relieve_at;
+    int64_t quiet_until; /* No warning of a failed call before this. */
     uint32_t lanes_behind;
     struct type_counts counts;
 };
