@@ -235,9 +235,9 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
         /* A later owner's attempt on the same record shows that this worker should have kept quiet. */
         bool later = attempt->reading.generation > entry->parent.generation;
         bool stale = later && attempt->reading.copy == entry->parent.copy;
-        /* Any copy may publish the ending that a second copy chose. */
-        bool second_copy = op->repeated || !follows(sim, entry->parent, attempt);
-        if (stale || !((later && is_lost(sim, op, 0)) || is_excused(sim, attempt, second_copy)))
+        /* After a loss, a second copy may run while this entry is on its way; and any copy may publish its ending. */
+        bool apart = !follows(sim, entry->parent, attempt);
+        if (stale || !(is_excused(sim, attempt, apart || op->repeated) || (apart && is_lost(sim, op, 0))))
             sim_fail(sim, op, "its entry says `applied: no`, but the attempt of %.3f may have taken effect",
                      (double)attempt->began / SECOND);
     }
