@@ -99,7 +99,9 @@ static void strike_redis(struct sim *sim, enum fault fault)
         return;
     redis_forgot(sim, fault == FAULT_REDIS_RESTART ? 0 : sim->snapshot_at);
     if (allowed(sim, FAULT_CLOCK) && chance(sim, 50)) {
+        int64_t day = redis_clock(sim) / DAY;
         sim->redis_skew = draw_skew(sim);
+        sim->days_repeated += redis_clock(sim) / DAY < day;
         TRACE(sim, NULL, NULL, "the new server's clock is off by %lld ms", (long long)sim->redis_skew);
     }
 }

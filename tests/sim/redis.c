@@ -51,8 +51,8 @@ static void watch(struct sim *sim, struct process *process, const struct batch_o
     op->stored = sim->now;
     op->keep_until = write->keep_ms != 0 ? redis_clock(sim) + write->keep_ms : NEVER;
     if (write->kind == OP_CLAIM && process == process->host->process)
-        op->grants[process->host->index] =
-            (struct grant){sim->now, redis_clock(sim) / (1440 * MINUTE), sim->losses, record.redrives};
+        op->grants[process->host->index] = (struct grant){
+            sim->now, redis_clock(sim) / DAY + 2 * (int64_t)sim->days_repeated, sim->losses, record.redrives};
     judge_write(sim, op, write->kind == OP_PUT ? write->found : write->expected, &record);
 }
 

@@ -46,8 +46,8 @@ static void draw_timeouts(struct sim *sim, struct type_policy *type)
     type->settle_ms = draw(sim, 200, 10 * SECOND);
     type->total_ms = type->attempt_ms + draw(sim, 5 * SECOND, chance(sim, 30) ? 30 * SECOND : 5 * MINUTE);
     type->queue_ms = sim->hasty ? draw(sim, 2 * SECOND, 15 * SECOND) : sometimes(sim, 10, 5 * SECOND, MINUTE);
-    type->keep_ms = chance(sim, sim->hasty ? 60 : 12) ? draw(sim, 10 * SECOND, sim->hasty ? 20 * SECOND : 2 * MINUTE)
-                                                      : 1440 * MINUTE;
+    type->keep_ms =
+        chance(sim, sim->hasty ? 60 : 12) ? draw(sim, 10 * SECOND, sim->hasty ? 20 * SECOND : 2 * MINUTE) : DAY;
     type->retry.max_attempts = (uint32_t)sometimes(sim, 90, 1, 6);
     type->retry.base_ms = draw(sim, 20, chance(sim, 25) ? 20 * SECOND : SECOND);
     type->retry.cap_ms = type->retry.base_ms * draw(sim, 1, 6);

@@ -16,6 +16,7 @@
 
 #define SECOND INT64_C(1000)
 #define MINUTE (60 * SECOND)
+#define DAY (1440 * MINUTE)
 
 #define HOSTS_MAX 3
 #define SIM_TYPES_MAX 10
@@ -98,7 +99,7 @@ struct reading {
 /* What Redis granted, and under which conditions. */
 struct grant {
     int64_t time; /* -1 if there is none. */
-    int64_t day;  /* On Redis's clock. */
+    int64_t day;  /* On Redis's clock. One that comes round again counts as another. */
     uint32_t losses, redrives;
 };
 
@@ -278,7 +279,8 @@ struct sim {
 
     struct redis_model *redis, *snapshot;
     int64_t redis_skew, snapshot_at, full_until;
-    uint32_t losses; /* How often it has lost data. */
+    uint32_t losses;        /* How often it has lost data, */
+    uint32_t days_repeated; /* and come back with a clock from before a midnight that had passed. */
     struct buf answers;
 
     struct table op_table;
