@@ -7,7 +7,6 @@
 #include <strings.h>
 
 #include "base/digest.h"
-#include "runtime/worker.h"
 
 #define HOST_MAX 256
 
@@ -54,7 +53,7 @@ static bool is_our_name(const struct config_admin *config, const char *host_and_
 
 unsigned access_check_site(const struct request *request, struct penstock_error *error)
 {
-    const struct config_admin *config = &worker_config(request->sources->worker)->admin;
+    const struct config_admin *config = &request->config->admin;
     const char *host = header(request, MHD_HTTP_HEADER_HOST);
     if (config->token_count == 0 && !is_loopback(config->host))
         return refuse(error, MHD_HTTP_FORBIDDEN,
@@ -89,7 +88,7 @@ static bool same_secret(const char *a, const char *b)
 unsigned access_identify(const struct request *request, struct visitor *out, struct penstock_error *error)
 {
     static const char scheme[] = "Bearer ", json[] = "application/json";
-    const struct config_admin *config = &worker_config(request->sources->worker)->admin;
+    const struct config_admin *config = &request->config->admin;
     const char *type = header(request, MHD_HTTP_HEADER_CONTENT_TYPE);
     const char *credentials = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     if (is_cross_site(request))

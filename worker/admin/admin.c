@@ -43,7 +43,7 @@ static void page_ready(const struct request *request, struct reply *reply)
 static void page_metrics(const struct request *request, struct reply *reply)
 {
     reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    metrics_write(&reply->body, request->sources);
+    metrics_write(&reply->body, request->config, request->sources);
 }
 
 /* These are open to anyone who can reach the port. */
@@ -120,7 +120,8 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
 
     if (strcmp(method, MHD_HTTP_METHOD_HEAD) == 0)
         method = MHD_HTTP_METHOD_GET;
-    struct request request = {&admin->sources, connection, method, path, buf_bytes(&upload->body)};
+    const struct config *config = worker_latest_config(admin->sources.worker);
+    struct request request = {&admin->sources, config, connection, method, path, buf_bytes(&upload->body)};
     struct reply reply = {.status = MHD_HTTP_OK, .content_type = "text/plain; charset=utf-8"};
     if (upload->too_large) {
         reply.status = MHD_HTTP_CONTENT_TOO_LARGE;
@@ -128,6 +129,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     } else {
         route(admin->api, &request, &reply);
     }
+    worker_config_release(admin->sources.worker, config);
     return send_reply(connection, &reply);
 }
 
@@ -207,7 +209,7 @@ enum penstock_status admin_start(struct admin_sources sources, struct admin **ou
 
     struct admin *admin = xcalloc(1, sizeof *admin);
     admin->sources = sources;
-    admin->api = api_new();
+    admin->api = api_new(worker_config(sources.worker));
     /* A thread for each connection, so that a page that waits for Kafka never delays a health check. */
     admin->daemon =
         MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,

@@ -8,7 +8,6 @@
 #include "admin/api_routes.h"
 #include "base/text.h"
 #include "ops/fields.h"
-#include "runtime/worker.h"
 
 /* A request can read a million entries, so only this many run at once. The others wait a while for their turn. */
 #define DESKS 4
@@ -17,7 +16,6 @@
 
 struct desk {
     struct ops *ops;
-    const struct config *config;
     bool busy;
 };
 
@@ -28,11 +26,13 @@ struct api {
     atomic_bool interrupted;
 };
 
-struct api *api_new(void)
+struct api *api_new(const struct config *config)
 {
     struct api *api = xcalloc(1, sizeof *api);
     pthread_mutex_init(&api->mutex, NULL);
     pthread_cond_init(&api->freed, NULL);
+    for (size_t i = 0; i < DESKS; i++)
+        api->desks[i].ops = ops_new(config);
     return api;
 }
 
@@ -44,14 +44,13 @@ void api_interrupt(struct api *api)
 void api_free(struct api *api)
 {
     for (size_t i = 0; i < DESKS; i++)
-        if (api->desks[i].ops != NULL)
-            ops_free(api->desks[i].ops);
+        ops_free(api->desks[i].ops);
     pthread_cond_destroy(&api->freed);
     pthread_mutex_destroy(&api->mutex);
     free(api);
 }
 
-static struct desk *desk_take(struct api *api, const struct config *config)
+static struct desk *desk_take(struct api *api)
 {
     const struct timespec until = {.tv_sec = time(NULL) + DESK_WAIT_S};
     struct desk *desk = NULL;
@@ -63,13 +62,6 @@ static struct desk *desk_take(struct api *api, const struct config *config)
     if (desk != NULL)
         desk->busy = true;
     pthread_mutex_unlock(&api->mutex);
-
-    if (desk != NULL && desk->config != config) {
-        if (desk->ops != NULL)
-            ops_free(desk->ops);
-        desk->ops = ops_new(config);
-        desk->config = config;
-    }
     return desk;
 }
 
@@ -151,12 +143,13 @@ static unsigned run(struct api *api, const struct request *request, struct api_c
         return status;
     if (read_parameters(request, route, call) != PENSTOCK_OK)
         return MHD_HTTP_BAD_REQUEST;
-    struct desk *desk = desk_take(api, call->config);
+    struct desk *desk = desk_take(api);
     if (desk == NULL) {
         error_set(&call->error, PENSTOCK_EFAILED, "this worker is busy with other requests; try again");
         return MHD_HTTP_SERVICE_UNAVAILABLE;
     }
     call->ops = desk->ops;
+    ops_use_config(call->ops, call->config);
     enum penstock_status result = route->run(call);
     desk_return(api, desk);
     if (result == PENSTOCK_OK)
@@ -168,10 +161,8 @@ static unsigned run(struct api *api, const struct request *request, struct api_c
 
 void api_serve(struct api *api, const struct request *request, struct reply *reply)
 {
-    struct api_call call = {.config = worker_config(request->sources->worker),
-                            .body = request->body,
-                            .interrupted = &api->interrupted,
-                            .status = MHD_HTTP_OK};
+    struct api_call call = {
+        .config = request->config, .body = request->body, .interrupted = &api->interrupted, .status = MHD_HTTP_OK};
     reply->status = access_check_site(request, &call.error);
     if (reply->status == MHD_HTTP_OK)
         reply->status = run(api, request, &call);

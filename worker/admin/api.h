@@ -8,7 +8,8 @@
 
 struct api;
 
-struct api *api_new(void);
+/* The configuration must outlive it. */
+struct api *api_new(const struct config *config);
 /* Makes bulk changes stop at their next step, so that the server can be stopped. */
 void api_interrupt(struct api *api);
 /* After the last request. */

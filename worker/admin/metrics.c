@@ -285,9 +285,8 @@ static void write_schedules(const struct scrape *scrape, struct scheduler *sched
     free(counts);
 }
 
-void metrics_write(struct buf *out, const struct admin_sources *sources)
+void metrics_write(struct buf *out, const struct config *config, const struct admin_sources *sources)
 {
-    const struct config *config = worker_config(sources->worker);
     const struct report *report = worker_report(sources->worker, true);
     struct scrape scrape = {out, config, report, report->type_count > 0 ? report->type_count - 1 : 0, clock_wall_ms()};
     metrics_write_lanes(out, &config->policy, report, scrape.now);

@@ -8,10 +8,12 @@
 
 #define REQUEST_BODY_MAX (4 * 1024 * 1024)
 
+struct config;
 struct MHD_Connection;
 
 struct request {
     const struct admin_sources *sources;
+    const struct config *config;       /* The latest. */
     struct MHD_Connection *connection; /* For headers and the query. */
     const char *method, *path;         /* HEAD is given as GET. */
     struct bytes body;

@@ -24,6 +24,11 @@ void ops_free(struct ops *ops)
     free(ops);
 }
 
+void ops_use_config(struct ops *ops, const struct config *config)
+{
+    ops->config = config;
+}
+
 void ops_interrupt(struct ops *ops)
 {
     kafka_interrupt(ops->kafka);

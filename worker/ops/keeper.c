@@ -156,11 +156,13 @@ static void lead(struct keeper *keeper)
         struct penstock_error error;
         bool failed = false;
         absent = worker_is_leader(keeper->worker) ? 0 : absent + 1;
-        ops->config = worker_config(keeper->worker);
+        const struct config *config = worker_latest_config(keeper->worker);
+        ops_use_config(ops, config);
         if (absent == 0)
             failed = keep(keeper, watch, &error) != PENSTOCK_OK;
         else
             publish_rows(keeper, NULL);
+        worker_config_release(keeper->worker, config);
         if (!rest(keeper, false))
             break;
         if (failed && !failing)

@@ -20,6 +20,8 @@ struct ops;
 /* The configuration must outlive the handle. */
 struct ops *ops_new(const struct config *config);
 void ops_free(struct ops *ops);
+/* Later calls go by this reloaded configuration, which need only outlive them. */
+void ops_use_config(struct ops *ops, const struct config *config);
 /* From any thread: the call in progress fails soon, and so does every later one that needs Kafka. */
 void ops_interrupt(struct ops *ops);
 

@@ -9,11 +9,51 @@
 #define HEALTHY_MS 15000
 #define FRESH_WAIT_MS 250
 
+/* A configuration or a report. It is freed with its last borrower. */
 struct posted {
     struct list link;
+    struct config *config;
     struct report *report;
     size_t borrowers; /* Being current counts as one. */
 };
+
+/* These three need the lock. */
+
+static void give_back(struct posted *posted)
+{
+    if (--posted->borrowers > 0)
+        return;
+    list_remove(&posted->link);
+    config_free(posted->config);
+    report_free(posted->report);
+    free(posted);
+}
+
+static void post(struct list *list, struct config *config, struct report *report)
+{
+    struct posted *posted = xmalloc(sizeof *posted);
+    *posted = (struct posted){.config = config, .report = report, .borrowers = 1};
+    list_append(list, &posted->link);
+    if (posted->link.prev != list)
+        give_back(CONTAINER_OF(posted->link.prev, struct posted, link));
+}
+
+static const struct posted *borrow(struct list *list)
+{
+    struct posted *posted = CONTAINER_OF(list->prev, struct posted, link);
+    posted->borrowers++;
+    return posted;
+}
+
+static void release(struct worker *worker, struct list *list, const void *borrowed)
+{
+    pthread_mutex_lock(&worker->lock);
+    struct posted *posted = CONTAINER_OF(list->prev, struct posted, link);
+    while (posted->config != borrowed && posted->report != borrowed)
+        posted = CONTAINER_OF(posted->link.prev, struct posted, link);
+    give_back(posted);
+    pthread_mutex_unlock(&worker->lock);
+}
 
 static void on_alarm(uv_async_t *alarm)
 {
@@ -28,6 +68,7 @@ struct worker *worker_new(struct config *config, struct log *log, bool accept_ch
     worker->accept_changes = accept_changes;
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->reported, NULL);
+    list_init(&worker->configs);
     list_init(&worker->reports);
 
     worker->uv_error = uv_loop_init(&worker->uv);
@@ -39,6 +80,7 @@ struct worker *worker_new(struct config *config, struct log *log, bool accept_ch
     worker->core = core_new(&config->policy, worker->id);
     core_set_time(worker->core, clock_now_ms(), clock_wall_ms());
     board_post_config(worker, config);
+    worker->first_config = worker_latest_config(worker);
     board_post_report(worker, core_report(worker->core));
     board_post_unready(worker, "it is starting");
     return worker;
@@ -47,15 +89,6 @@ struct worker *worker_new(struct config *config, struct log *log, bool accept_ch
 bool worker_drained(struct worker *worker, int64_t most_ms)
 {
     return worker->calls == NULL || calls_wait(worker->calls, most_ms);
-}
-
-static void give_back(struct posted *posted)
-{
-    if (--posted->borrowers > 0)
-        return;
-    list_remove(&posted->link);
-    report_free(posted->report);
-    free(posted);
 }
 
 void worker_free(struct worker *worker)
@@ -70,10 +103,9 @@ void worker_free(struct worker *worker)
         uv_loop_close(&worker->uv);
     }
     give_back(CONTAINER_OF(worker->reports.prev, struct posted, link));
-    for (size_t i = 0; i < worker->config_count; i++)
-        config_free(worker->configs[i]);
+    worker_config_release(worker, worker->first_config);
+    give_back(CONTAINER_OF(worker->configs.prev, struct posted, link));
     free(worker->retentions_ms);
-    free((void *)worker->configs);
     pthread_cond_destroy(&worker->reported);
     pthread_mutex_destroy(&worker->lock);
     free(worker);
@@ -91,20 +123,14 @@ void board_wake(void *worker)
 void board_post_config(struct worker *worker, struct config *config)
 {
     pthread_mutex_lock(&worker->lock);
-    worker->configs = (struct config **)xgrow((void *)worker->configs, worker->config_count, &worker->config_capacity,
-                                              sizeof(struct config *));
-    worker->configs[worker->config_count++] = config;
+    post(&worker->configs, config, NULL);
     pthread_mutex_unlock(&worker->lock);
 }
 
 void board_post_report(struct worker *worker, struct report *report)
 {
-    struct posted *posted = xcalloc(1, sizeof *posted);
-    *posted = (struct posted){.report = report, .borrowers = 1};
     pthread_mutex_lock(&worker->lock);
-    list_append(&worker->reports, &posted->link);
-    if (posted->link.prev != &worker->reports)
-        give_back(CONTAINER_OF(posted->link.prev, struct posted, link));
+    post(&worker->reports, NULL, report);
     worker->report_count++;
     pthread_cond_broadcast(&worker->reported);
     pthread_mutex_unlock(&worker->lock);
@@ -133,10 +159,20 @@ void worker_reload(struct worker *worker)
 
 const struct config *worker_config(struct worker *worker)
 {
+    return worker->first_config;
+}
+
+const struct config *worker_latest_config(struct worker *worker)
+{
     pthread_mutex_lock(&worker->lock);
-    const struct config *config = worker->configs[worker->config_count - 1];
+    const struct config *config = borrow(&worker->configs)->config;
     pthread_mutex_unlock(&worker->lock);
     return config;
+}
+
+void worker_config_release(struct worker *worker, const struct config *config)
+{
+    release(worker, &worker->configs, config);
 }
 
 struct log *worker_log(struct worker *worker)
@@ -196,18 +232,12 @@ const struct report *worker_report(struct worker *worker, bool fresh)
         while (worker->report_count == count && clock_wait_until(&worker->reported, &worker->lock, deadline))
             continue;
     }
-    struct posted *posted = CONTAINER_OF(worker->reports.prev, struct posted, link);
-    posted->borrowers++;
+    const struct report *report = borrow(&worker->reports)->report;
     pthread_mutex_unlock(&worker->lock);
-    return posted->report;
+    return report;
 }
 
 void worker_report_release(struct worker *worker, const struct report *report)
 {
-    pthread_mutex_lock(&worker->lock);
-    struct list *link = worker->reports.prev;
-    while (CONTAINER_OF(link, struct posted, link)->report != report)
-        link = link->prev;
-    give_back(CONTAINER_OF(link, struct posted, link));
-    pthread_mutex_unlock(&worker->lock);
+    release(worker, &worker->reports, report);
 }

@@ -11,6 +11,7 @@
 
 struct worker {
     struct log *log;
+    const struct config *first_config;
     uint64_t id;
     bool accept_changes;
     struct core *core; /* These two are the loop's. They outlive it for the sake of calls that are stuck. */
@@ -26,9 +27,7 @@ struct worker {
 
     pthread_mutex_t lock; /* For the rest. */
     pthread_cond_t reported;
-    struct config **configs; /* The last is current. */
-    size_t config_count, config_capacity;
-    struct list reports; /* The last is current; the others are still borrowed. */
+    struct list configs, reports; /* The last of each is current; the others are still borrowed. */
     uint64_t report_count;
     struct penstock_error unready; /* Empty when ready. */
 };

@@ -21,8 +21,11 @@ void worker_free(struct worker *worker);
 void worker_stop(struct worker *worker);
 void worker_reload(struct worker *worker);
 
-/* The latest. Every configuration that this has returned stays valid until worker_free(). */
+/* The one that it started with, valid until worker_free(). It serves for all that a reload cannot change. */
 const struct config *worker_config(struct worker *worker);
+/* Give each back, before worker_free(). */
+const struct config *worker_latest_config(struct worker *worker);
+void worker_config_release(struct worker *worker, const struct config *config);
 struct log *worker_log(struct worker *worker);
 /* Random, never 0, and the same for the worker's life. */
 uint64_t worker_id(const struct worker *worker);
