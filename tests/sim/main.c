@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tests/sim/cases.h"
 #include "tests/sim/sim.h"
 
 #define USAGE                                                                                                          \
@@ -12,13 +13,6 @@
     "       sim fixed           runs the seeds that once failed and a few hundred more, which must cover everything\n" \
     "       sim trace SEED      shows all that happens in one\n"
 #define FIXED_SEEDS 400
-
-static const struct {
-    uint64_t seed;
-    const char *name;
-} cases[] = {
-#include "tests/sim/cases.h"
-};
 
 static uint64_t tallies[TALLY_COUNT];
 static unsigned passed, failed;

@@ -64,6 +64,9 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
     for (struct op *ahead = op->ahead; ahead != NULL; ahead = ahead->ahead) {
         if (ahead->ended < 0 && !ahead->deleted)
             sim_fail(sim, op, "out of order: %s, before it with the same key, has not ended", ahead->id);
+        /* Its ending released the key, whatever a second copy that came after a loss is doing now. */
+        if (ahead->repeated && is_lost(sim, ahead, 0))
+            continue;
         for (const struct attempt *other = ahead->attempts; other != NULL; other = other->earlier)
             if (!other->reconcile && other->grant.redrives == 0 && other->over > sim->now && !ahead->deleted &&
                 !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now)
