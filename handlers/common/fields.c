@@ -2,8 +2,6 @@
 
 #include <time.h>
 
-/* Before escaping, which can treble it. That still fits one environment variable. */
-#define RECORD_FIELDS_MAX ((size_t)32 * 1024)
 #define NAME_SAFE "!#$&'*+-.^_`|~"
 #define VALUE_SAFE NAME_SAFE " \"(),/:;<=>?@[\\]{}"
 
@@ -87,18 +85,8 @@ static void give_headers(const struct fields *fields)
     give_value(fields, "traceparent", traceparent);
 }
 
-bool fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *user)
+void fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *user)
 {
-    size_t size = penstock_job_text(job, PENSTOCK_RECORD_KEY).size;
-    struct penstock_bytes name, value;
-    for (size_t i = 0; penstock_job_header(job, i, &name, &value); i++)
-        size += sizeof FIELDS_HEADER_PREFIX + name.size + value.size;
-    if (size > RECORD_FIELDS_MAX) {
-        penstock_job_set_error(job, "the record's key and headers take %zu bytes; a handler can be sent %zu", size,
-                               RECORD_FIELDS_MAX);
-        return false;
-    }
-
     const struct fields fields = {job, scratch, give, user};
     give_text(&fields, "Idempotency-Key", PENSTOCK_IDEMPOTENCY_KEY);
     give_text(&fields, "Penstock-Job", PENSTOCK_TYPE);
@@ -115,5 +103,4 @@ bool fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *u
     give_time(&fields, "Penstock-Fire-Time", PENSTOCK_FIRE_TIME);
     give("Penstock-Degraded", penstock_job_number(job, PENSTOCK_DEGRADED) != 0 ? "1" : NULL, user);
     give_headers(&fields);
-    return true;
 }

@@ -9,7 +9,7 @@
 /* Both are printable ASCII, whatever the record holds. The value is NULL for a field that this job lacks. */
 typedef void field_fn(const char *name, const char *value, void *user);
 
-/* Gives every field. False, with the job's error set, if the record's key and headers are too large to pass on. */
-bool fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *user);
+/* Gives every field. The worker has seen to it that the key and headers are small enough to pass on. */
+void fields_each(penstock_job *job, struct str *scratch, field_fn *give, void *user);
 
 #endif

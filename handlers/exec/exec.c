@@ -122,19 +122,17 @@ static enum penstock_outcome execute(penstock_job *job, const struct words *comm
         if (strncmp(*variable, PREFIX "HEADER_", strlen(PREFIX "HEADER_")) != 0)
             words_add(&environment, *variable);
 
-    enum penstock_outcome outcome = PENSTOCK_FAILED;
     struct str scratch = {0};
-    if (fields_each(job, &scratch, set_variable, &environment)) {
-        struct child child = {.arguments = command->items, .environment = environment.items, .output_max = output_max};
-        child_run(&child, job);
-        outcome = judge(&child);
-        if (outcome != PENSTOCK_DONE)
-            explain(job, &child);
-        if (child.end == CHILD_NOT_STARTED)
-            penstock_job_set_used(job, 0, 0);
-        *output = child.output;
-        str_free(&child.complaint);
-    }
+    fields_each(job, &scratch, set_variable, &environment);
+    struct child child = {.arguments = command->items, .environment = environment.items, .output_max = output_max};
+    child_run(&child, job);
+    enum penstock_outcome outcome = judge(&child);
+    if (outcome != PENSTOCK_DONE)
+        explain(job, &child);
+    if (child.end == CHILD_NOT_STARTED)
+        penstock_job_set_used(job, 0, 0);
+    *output = child.output;
+    str_free(&child.complaint);
     str_free(&scratch);
     words_free(&environment);
     return outcome;

@@ -86,9 +86,7 @@ static void add_field_quoting_key(const char *name, const char *value, void *tra
 static enum penstock_outcome prepare(struct http_transfer *transfer, const struct http_handler *handler,
                                      const char *url, bool with_body)
 {
-    if (!fields_each(transfer->job, &transfer->scratch, handler->quote_key ? add_field_quoting_key : add_field,
-                     transfer))
-        return PENSTOCK_FAILED;
+    fields_each(transfer->job, &transfer->scratch, handler->quote_key ? add_field_quoting_key : add_field, transfer);
     fill_url(&transfer->url, url, transfer->job);
     if (with_body)
         transfer->body = penstock_job_text(transfer->job, PENSTOCK_BODY);

@@ -44,7 +44,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct envelope_space space = {0};
     if (envelope_read(&message, &envelope, &job, &space) == NULL) {
         struct buf record = {0};
-        assert(!envelope_is_newer(&message));
         write_and_read(&envelope, &job);
         envelope_reopen(&envelope, VERDICT_REDRIVE, 1, &record);
         write_and_read(&envelope, &job);

@@ -20,8 +20,7 @@ def run(fleet, records):
     assert len(calls) == len(fleet.gateway.ledger)
     assert sorted([*calls, *dead]) == sorted(names)
     for name, entry in dead.items():
-        # That one is a sound job, which only the HTTP handler cannot send.
-        assert entry.header("penstock-reason") == ("failed" if name == "many headers" else "invalid"), name
+        assert entry.header("penstock-reason") == "invalid", name
         assert 0 < len(entry.header("penstock-error")) <= 1024, name
         assert (entry.key, entry.value) == (records[name].key, records[name].value), name
     for name, call in calls.items():

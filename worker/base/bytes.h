@@ -30,6 +30,17 @@ static inline bool bytes_is(struct bytes a, const char *text)
     return bytes_equal(a, bytes_of(text));
 }
 
+/* Copies to *at, with a NUL after it, and moves *at past that. Absent stays absent. */
+static inline struct bytes bytes_place(char **at, struct bytes from)
+{
+    if (from.data == NULL)
+        return from;
+    struct bytes placed = {memcpy(*at, from.data, from.size), from.size};
+    (*at)[from.size] = '\0';
+    *at += from.size + 1;
+    return placed;
+}
+
 /* A copy with a NUL after it, which the caller frees with bytes_free(). Absent stays absent. */
 struct bytes bytes_copy(struct bytes from);
 void bytes_free(struct bytes *bytes);

@@ -115,8 +115,7 @@ enum penstock_status penstock_run(penstock *worker, struct penstock_error *error
     for (size_t i = 0; i < config->warning_count; i++)
         log_printf(worker->log, PENSTOCK_WARNING, "%s", config->warnings[i]);
 
-    /* A closed socket must not end the host program, whose handlers are not ours to change. New threads inherit this.
-     */
+    /* A closed socket must not end the host program, whose handlers are not ours. New threads inherit this. */
     sigset_t broken_pipe;
     sigset_t before;
     sigemptyset(&broken_pipe);

@@ -277,6 +277,7 @@ void handler_read(struct reader *reader, const struct draft *draft)
     const struct node *http = node_get(node, "http"), *exec = node_get(node, "exec"), *llm = node_get(node, "llm");
     if (node == NULL)
         return;
+    draft->type->sends_headers = http != NULL || exec != NULL;
     if (node->kind == NODE_TEXT) {
         int word = read_choice(reader, node, CHOICES("skip", "linked", "http", "exec", "llm"), 0);
         if (word == 0)

@@ -1,5 +1,4 @@
-/* properties.c: the `kafka` section. librdkafka judges each property, and we refuse those that would break a promise.
- */
+/* properties.c: the `kafka` section. librdkafka judges each property; we refuse those that break a promise. */
 #include <librdkafka/rdkafka.h>
 #include <stdio.h>
 #include <stdlib.h>

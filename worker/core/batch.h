@@ -5,7 +5,7 @@
  *   1. Each OP_PUT is written, whatever the epoch.
  *   2. If the epoch is not the caller's, nothing else happens. (An epoch is made when there is none, or when the one
  *      that is there was stored under another run_id.) Nor does it if the worker's lease was last renewed by a batch
- * with a higher `sequence`: this one was given up for lost and then overtaken, and its report is out of date.
+ *      with a higher `sequence`: this one was given up for lost and then overtaken, so its report is out of date.
  *   3. The worker's lease is renewed, and each meter takes in what the worker reports.
  *   4. The other operations are tried in order. One sees what an earlier one wrote to the same key.
  * Steps 2 to 4 are atomic. The store never sends a batch twice; the core asks anew. */

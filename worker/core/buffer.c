@@ -31,10 +31,7 @@ static void account(struct core *core, const struct job *job, int sign)
 
 int64_t job_size(const struct job_source *source)
 {
-    const struct message *message = source->message;
-    size_t size = sizeof(struct job) + source->id.size + message->key.size + message->value.size + 3;
-    for (size_t i = 0; i < message->header_count; i++)
-        size += sizeof(struct header) + message->headers[i].name.size + message->headers[i].value.size + 2;
+    size_t size = sizeof(struct job) + message_size(source->message) + source->id.size + 1;
     const struct envelope *carried = source->carried;
     if (carried != NULL)
         size += sizeof *carried + carried->type.size + carried->tenant.size + carried->topic.size +
@@ -43,46 +40,27 @@ int64_t job_size(const struct job_source *source)
     return (int64_t)size;
 }
 
-static struct bytes place(char **at, struct bytes from)
-{
-    if (from.data == NULL)
-        return from;
-    struct bytes placed = {memcpy(*at, from.data, from.size), from.size};
-    (*at)[from.size] = '\0';
-    *at += from.size + 1;
-    return placed;
-}
-
 /* A job and all that it was read with are one block. */
 struct job *job_new(struct core *core, const struct job_source *source)
 {
-    const struct message *message = source->message;
     int64_t size = job_size(source);
     struct job *job = recycler_take(&core->recycler, (size_t)size);
     *job = (struct job){.lane = source->lane, .serial = ++core->serial, .size = size, .admitted_at = core->now};
 
-    struct header *headers = (struct header *)(job + 1);
-    char *at = (char *)(headers + message->header_count);
+    void *room = (struct envelope *)(job + 1) + (source->carried != NULL);
+    job->message = message_copy(source->message, room);
+    char *at = (char *)room + message_size(source->message);
+    job->id = bytes_place(&at, source->id);
     job->topic = source->topic;
     if (source->carried != NULL) {
-        struct envelope *carried = job->carried = (struct envelope *)(void *)at;
-        at += sizeof *carried;
+        struct envelope *carried = job->carried = (struct envelope *)(job + 1);
         *carried = *source->carried;
         struct bytes *texts[] = {&carried->type,    &carried->tenant, &carried->topic,    &carried->record,
                                  &carried->outputs, &carried->cause,  &carried->schedule, &carried->error};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
-            *texts[i] = place(&at, *texts[i]);
+            *texts[i] = bytes_place(&at, *texts[i]);
         carried->id = carried->output = (struct bytes){0};
         job->topic = carried->topic;
-    }
-    job->id = place(&at, source->id);
-    job->message = *message;
-    job->message.headers = headers;
-    job->message.key = place(&at, message->key);
-    job->message.value = place(&at, message->value);
-    for (size_t i = 0; i < message->header_count; i++) {
-        headers[i].name = place(&at, message->headers[i].name);
-        headers[i].value = place(&at, message->headers[i].value);
     }
 
     struct lane *lane = job->lane;

@@ -237,6 +237,7 @@ static void fill_move(struct core *core, const struct job *job, struct envelope 
     if (!job->recordless)
         envelope->record = job->stored.size > 0 ? job->stored : packed(core, job->record);
     envelope->wake = job->wake;
+    envelope->unknown = job->record.unknown;
     out->publish.partition = tier_for(job->wake - core->wall);
     out->publish.topic = core->policy->topics[out->publish.partition < 0 ? TOPIC_READY : TOPIC_WAIT];
 }

@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #define FORMAT_HEADER "penstock-format"
-#define FORMAT 1
 
 enum form { FORM_TEXT, FORM_NUMBER, FORM_TIME, FORM_RECORD, FORM_ENTRY, FORM_REASON, FORM_APPLIED, FORM_VERDICT };
 enum presence { IF_SET, ALWAYS, IN_ENTRIES };
@@ -93,7 +92,8 @@ struct message envelope_write(const struct envelope *envelope, const struct mess
 
     buf_clear(&space->text);
     for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
-        if (field->presence == IN_ENTRIES && envelope->reason == REASON_NONE)
+        if (field->presence == IN_ENTRIES && envelope->reason == REASON_NONE &&
+            !(field->form == FORM_APPLIED && envelope->unknown))
             continue;
         size_t start = space->text.size;
         write_field(field, envelope, &space->text);
@@ -193,12 +193,6 @@ const char *envelope_read(const struct message *message, struct envelope *envelo
     job->offset = envelope->offset;
     job->timestamp = envelope->timestamp;
     return NULL;
-}
-
-bool envelope_is_newer(const struct message *message)
-{
-    int64_t format = 0;
-    return bytes_to_int(message_header(message, FORMAT_HEADER), &format) && format > FORMAT;
 }
 
 void envelope_space_free(struct envelope_space *space)

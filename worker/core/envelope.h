@@ -59,8 +59,6 @@ struct message envelope_write(const struct envelope *envelope, const struct mess
  * Returns NULL, or what is wrong with it. */
 const char *envelope_read(const struct message *message, struct envelope *envelope, struct message *job,
                           struct envelope_space *space);
-/* Whether a later release wrote it. */
-bool envelope_is_newer(const struct message *message);
 void envelope_space_free(struct envelope_space *space);
 
 /* Turns a dead or review entry's envelope into that of the job which carries a verdict to the ready topic: the same

@@ -7,9 +7,8 @@
 #define PROBE_MS 100
 #define FULL_PAUSE_MS 500
 #define LEASE_SLACK_MS 3000
-#define LEASE_MAX_MS                                                                                                   \
-    (60000 + 2 * HEARTBEAT_MS) /* Only a heartbeat renews every permit; other batches may follow it.                   \
-                                */
+/* A minute from the last batch: only a heartbeat renews every permit, and other batches may follow it. */
+#define LEASE_MAX_MS (60000 + 2 * HEARTBEAT_MS)
 #define SKEW_KEEP_MS 10000
 #define VALUES_MAX (4 << 20)
 

@@ -178,12 +178,11 @@ static void take_in_envelope(struct core *core, struct job *job, const struct en
 
 static void end_as_refused(struct core *core, struct job *job, const struct arrival *arrival)
 {
-    static const char *const prefixes[] = {[SELECT_HEADER] = "header:", [SELECT_KEY] = "key", [SELECT_JSON] = "json:"};
     struct buf *error = &core->scratch;
     buf_clear(error);
     buf_add_text(error, arrival->where);
     if (arrival->selector != NULL)
-        buf_printf(error, " in %s%s", prefixes[arrival->selector->kind],
+        buf_printf(error, " in %s%s", selector_prefix(*arrival->selector),
                    arrival->selector->kind != SELECT_KEY ? arrival->selector->name : "");
     buf_printf(error, ": %s", arrival->problem);
     job_set_error(job, text_cut(buf_bytes(error), ERROR_MAX));
@@ -212,13 +211,17 @@ static void admit(struct core *core, struct partition *partition, struct track *
         take_in_envelope(core, job, &arrival->envelope);
     job->record.fingerprint = digest_fast(job->message.value, 0);
 
+    if (job_policy(job)->sends_headers && message_size(&job->message) - job->message.value.size > SENT_HEADERS_MAX)
+        refuse(arrival, REASON_INVALID, "too large", "its key and headers pass the 32 KiB that a handler can be sent");
     if (arrival->problem != NULL) {
         end_as_refused(core, job, arrival);
     } else if (partition->topic->kind == KIND_WAIT) {
         job->recordless = true;
         ending_move(core, job);
     } else if (job->record.state == RECORD_NONE && job->decided.reason == REASON_REVIEW_TIMEOUT) {
-        ending_without_record(job, job->decided.state, REASON_REVIEW_TIMEOUT); /* A conflict's. */
+        /* Its entry had no record: a conflict, or one whose record could not be read. */
+        job->record.unknown = arrival->envelope.unknown;
+        ending_without_record(job, job->decided.state, REASON_REVIEW_TIMEOUT);
         job_proceed(core, job);
     } else {
         operation_key(core->policy->name, job->lane->type->name, job->lane->tenant->limit.name, job->id, job->key);

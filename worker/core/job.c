@@ -56,8 +56,7 @@ int64_t job_last_moment(const struct core *core, const struct job *job)
     return min64(total_end(core, job), from_wall_time(core, job->expires));
 }
 
-/* When no attempt may start any more: by an approval's `valid_for`, or at the start of a run, by a schedule's `late`.
- */
+/* When no attempt may start any more: by an approval's `valid_for`, or a schedule's `late`. */
 static int64_t valid_end(const struct core *core, const struct job *job, bool *late)
 {
     const struct type_policy *policy = job_policy(job);

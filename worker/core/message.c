@@ -2,6 +2,36 @@
 
 #include "base/json_scan.h"
 
+size_t message_size(const struct message *message)
+{
+    size_t size = message->key.size + message->value.size + 2;
+    for (size_t i = 0; i < message->header_count; i++)
+        size += sizeof(struct header) + message->headers[i].name.size + message->headers[i].value.size + 2;
+    return size;
+}
+
+struct message message_copy(const struct message *message, void *room)
+{
+    struct message copy = *message;
+    struct header *headers = room;
+    char *at = (char *)(headers + message->header_count);
+    for (size_t i = 0; i < message->header_count; i++) {
+        headers[i].name = bytes_place(&at, message->headers[i].name);
+        headers[i].value = bytes_place(&at, message->headers[i].value);
+    }
+    copy.headers = headers;
+    copy.key = bytes_place(&at, message->key);
+    copy.value = bytes_place(&at, message->value);
+    return copy;
+}
+
+const char *selector_prefix(struct selector selector)
+{
+    static const char *const prefixes[] = {
+        "", [SELECT_HEADER] = "header:", [SELECT_KEY] = "key", [SELECT_JSON] = "json:"};
+    return prefixes[selector.kind];
+}
+
 struct bytes message_header(const struct message *message, const char *name)
 {
     struct bytes wanted = bytes_of(name);

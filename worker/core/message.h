@@ -15,8 +15,14 @@ struct message {
     int64_t offset, timestamp; /* Of one that was read. The timestamp is -1 if it has none. */
 };
 
+/* The room that message_copy() needs. */
+size_t message_size(const struct message *message);
+/* Copies all that it points to into `room`, which is aligned for a pointer. The copy's `headers` is `room`. */
+struct message message_copy(const struct message *message, void *room);
 /* The value of the last header of that name; absent if there is none. */
 struct bytes message_header(const struct message *message, const char *name);
+/* As the configuration writes it, up to the name: "header:", "key" or "json:". */
+const char *selector_prefix(struct selector selector);
 /* Points *out into the message or at `scratch`, which is overwritten. Returns NULL, or why there is no such text. */
 const char *message_select(const struct message *message, struct selector selector, struct buf *scratch,
                            struct bytes *out);

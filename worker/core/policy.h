@@ -5,11 +5,12 @@
 
 #include "base/bytes.h"
 
-#define TYPES_MAX 256    /* Job types, waiting steps included. */
-#define TARGETS_MAX 8    /* Entries of a route. */
-#define ID_MAX 1024      /* Bytes of an id or a tenant; a longer one is `invalid`. */
-#define ERROR_MAX 1024   /* Bytes of an error that are kept. */
-#define OUTPUT_MAX 65536 /* Bytes of one output, and of all of a run's outputs together. */
+#define TYPES_MAX 256          /* Job types, waiting steps included. */
+#define TARGETS_MAX 8          /* Entries of a route. */
+#define ID_MAX 1024            /* Bytes of an id or a tenant; a longer one is `invalid`. */
+#define ERROR_MAX 1024         /* Bytes of an error that are kept. */
+#define OUTPUT_MAX 65536       /* Bytes of one output, and of all of a run's outputs together. */
+#define SENT_HEADERS_MAX 32768 /* Bytes of a key and headers that go to another process, with 34 for each header. */
 #define COST_UNIT 1000000
 
 enum selector_kind { SELECT_DEFAULT, SELECT_HEADER, SELECT_KEY, SELECT_JSON };
@@ -108,6 +109,7 @@ struct retry_policy {
 struct type_policy {
     const char *name;
     enum type_kind kind;
+    bool sends_headers; /* Its handler passes the key and headers on, as http and exec do. */
 
     /* A workflow's `topic`, `when`, `id` and `tenant` are those of its first step. */
     const char *topic; /* NULL if only penstock feeds it. */

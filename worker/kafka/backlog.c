@@ -1,29 +1,10 @@
 #include "kafka/backlog.h"
 
-static struct bytes put(char **next, struct bytes from)
-{
-    if (from.data == NULL)
-        return from;
-    char *copy = memcpy(*next, from.data, from.size);
-    *next += from.size;
-    return (struct bytes){copy, from.size};
-}
-
 void backlog_add(struct backlog *backlog, enum held_kind kind, const struct message *message)
 {
-    size_t size = sizeof(struct held) + message->key.size + message->value.size;
-    for (size_t i = 0; i < message->header_count; i++)
-        size += sizeof(struct header) + message->headers[i].name.size + message->headers[i].value.size;
+    size_t size = sizeof(struct held) + message_size(message);
     struct held *held = recycler_take(backlog->recycler, size);
-    *held = (struct held){.size = (int64_t)size, .kind = kind, .message = *message};
-    char *next = (char *)&held->headers[message->header_count];
-    for (size_t i = 0; i < message->header_count; i++) {
-        held->headers[i].name = put(&next, message->headers[i].name);
-        held->headers[i].value = put(&next, message->headers[i].value);
-    }
-    held->message.headers = held->headers;
-    held->message.key = put(&next, message->key);
-    held->message.value = put(&next, message->value);
+    *held = (struct held){.size = (int64_t)size, .kind = kind, .message = message_copy(message, held->headers)};
 
     if (backlog->first == NULL) {
         backlog->first = held;

@@ -16,34 +16,6 @@ struct docket_item {
     int64_t staged_offset, decision_offset, effect_offsets[2];
 };
 
-static struct bytes pack(char **at, struct bytes bytes)
-{
-    if (bytes.data == NULL)
-        return bytes;
-    struct bytes copy = {memcpy(*at, bytes.data, bytes.size), bytes.size};
-    *at += bytes.size;
-    return copy;
-}
-
-static struct message copy_record(const struct message *record, size_t *total)
-{
-    size_t size = record->header_count * sizeof(struct header) + record->key.size + record->value.size;
-    for (size_t i = 0; i < record->header_count; i++)
-        size += record->headers[i].name.size + record->headers[i].value.size;
-    *total += size;
-    struct header *headers = xmalloc(size);
-    char *at = (char *)(headers + record->header_count);
-    struct message copy = *record;
-    copy.headers = headers;
-    copy.key = pack(&at, record->key);
-    copy.value = pack(&at, record->value);
-    for (size_t i = 0; i < record->header_count; i++) {
-        headers[i].name = pack(&at, record->headers[i].name);
-        headers[i].value = pack(&at, record->headers[i].value);
-    }
-    return copy;
-}
-
 void docket_add(struct docket *docket, const struct entry *entry, json_t *decision, struct bytes payload,
                 struct bytes output)
 {
@@ -58,7 +30,8 @@ void docket_add(struct docket *docket, const struct entry *entry, json_t *decisi
     struct envelope_space space = {0};
     struct message record = entry->foreign ? entry->job : envelope_write(&amended.envelope, &amended.job, &space);
     record.timestamp = entry->time;
-    item.record = copy_record(&record, &docket->bytes);
+    item.record = message_copy(&record, xmalloc(message_size(&record)));
+    docket->bytes += message_size(&record);
     envelope_space_free(&space);
     docket->items = xgrow(docket->items, docket->count, &docket->capacity, sizeof *docket->items);
     docket->items[docket->count++] = item;

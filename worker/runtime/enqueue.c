@@ -50,7 +50,6 @@ static enum penstock_status check_field(const struct build *build, const char *w
                          "%s has no `%s` setting, so a worker would not see the %s that was given", build->name, what,
                          what);
     }
-    static const char *const forms[] = {[SELECT_HEADER] = "header:", [SELECT_KEY] = "key", [SELECT_JSON] = "json:"};
     struct bytes found;
     const char *why = message_select(&build->record->message, selector, &build->record->scratch, &found);
     if (why != NULL && selector.kind != SELECT_JSON)
@@ -59,7 +58,7 @@ static enum penstock_status check_field(const struct build *build, const char *w
         why = "what is there differs from the one given";
     if (why != NULL)
         return error_set(build->error, PENSTOCK_ECONFIG, "%s takes its %s from %s%s, but %s", build->name, what,
-                         forms[selector.kind], selector.kind != SELECT_KEY ? selector.name : "", why);
+                         selector_prefix(selector), selector.kind != SELECT_KEY ? selector.name : "", why);
     return check_size(build, what, found);
 }
 
