@@ -1,5 +1,4 @@
-/* redis.c: the way to the Redis model and back, on which batches are delayed and lost, and a watch on what is written.
- */
+/* redis.c: the way to the Redis model and back, on which batches are delayed and lost, and a watch on its writes. */
 #include "tests/sim/redis_model.h"
 #include "tests/sim/sim.h"
 

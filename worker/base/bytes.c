@@ -37,35 +37,9 @@ bool bytes_to_int(struct bytes text, int64_t *out)
     return true;
 }
 
-static char *buf_extend(struct buf *buf, size_t size)
-{
-    buf->data = xgrow(buf->data, buf->size + size, &buf->capacity, 1);
-    char *end = buf->data + buf->size;
-    buf->size += size;
-    buf->data[buf->size] = '\0';
-    return end;
-}
-
-void buf_add(struct buf *buf, const void *data, size_t size)
-{
-    char *end = buf_extend(buf, size);
-    if (size > 0)
-        memcpy(end, data, size);
-}
-
-void buf_add_bytes(struct buf *buf, struct bytes bytes)
-{
-    buf_add(buf, bytes.data, bytes.size);
-}
-
 void buf_add_text(struct buf *buf, const char *text)
 {
     buf_add(buf, text, strlen(text));
-}
-
-void buf_add_char(struct buf *buf, char c)
-{
-    *buf_extend(buf, 1) = c;
 }
 
 void buf_add_int(struct buf *buf, int64_t value)

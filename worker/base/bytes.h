@@ -58,10 +58,35 @@ static inline struct bytes buf_bytes(const struct buf *buf)
     return (struct bytes){buf->data != NULL ? buf->data : "", buf->size};
 }
 
-void buf_add(struct buf *buf, const void *data, size_t size);
-void buf_add_bytes(struct buf *buf, struct bytes bytes);
+/* Adds `size` bytes for the caller to fill in. */
+static inline char *buf_extend(struct buf *buf, size_t size)
+{
+    if (buf->size + size >= buf->capacity)
+        buf->data = xgrow(buf->data, buf->size + size, &buf->capacity, 1);
+    char *end = buf->data + buf->size;
+    buf->size += size;
+    end[size] = '\0';
+    return end;
+}
+
+static inline void buf_add(struct buf *buf, const void *data, size_t size)
+{
+    char *end = buf_extend(buf, size);
+    if (size > 0)
+        memcpy(end, data, size);
+}
+
+static inline void buf_add_bytes(struct buf *buf, struct bytes bytes)
+{
+    buf_add(buf, bytes.data, bytes.size);
+}
+
+static inline void buf_add_char(struct buf *buf, char c)
+{
+    *buf_extend(buf, 1) = c;
+}
+
 void buf_add_text(struct buf *buf, const char *text);
-void buf_add_char(struct buf *buf, char c);
 void buf_add_int(struct buf *buf, int64_t value);
 void buf_add_hex(struct buf *buf, struct bytes bytes);
 PRINTF_LIKE(2, 3) void buf_printf(struct buf *buf, const char *format, ...);

@@ -17,8 +17,10 @@ static struct batch_op *add_op(struct exchange *exchange, struct job *job, enum 
                                const struct record *record)
 {
     size_t index = exchange->batch.op_count++, start = exchange->values.size;
-    if (record != NULL)
+    if (record != NULL) {
         record_pack(record, &exchange->values);
+        exchange->records[index] = *record;
+    }
     struct batch_op *op = &exchange->ops[index];
     *op = (struct batch_op){.kind = kind, .expected = job->stored, .value.size = exchange->values.size - start};
     memcpy(op->key, job->key, sizeof op->key);
@@ -156,31 +158,29 @@ static void learn_time(struct core *core, const struct exchange *exchange)
     core->skew_at = core->now;
 }
 
-static void adopt_written(struct job *job, const struct batch_op *op)
+static void adopt_written(struct job *job, const struct exchange *exchange, const struct batch_op *op)
 {
-    struct record written;
-    bool ok = record_unpack(op->value, &written);
-    assert(ok);
-    job_set_record(job, &written);
+    job_set_record(job, &exchange->records[op - exchange->ops]);
     job->dirty = job->inherited = job->doubted = false;
     job->touched = true;
     job->doubt_until = 0;
     job->tries = 0;
 }
 
-static void put_answered(struct core *core, struct job *job, const struct batch_op *op)
+static void put_answered(struct core *core, const struct exchange *exchange, struct job *job, const struct batch_op *op)
 {
     /* Usually our own claim, which need not be unpacked. */
     struct record old;
     if (!bytes_equal(op->found, job->stored) && record_unpack(op->found, &old) && old.state >= RECORD_DEAD)
         job->closes = old.entry;
-    adopt_written(job, op);
+    adopt_written(job, exchange, op);
     if (job->record.unsent)
         recycler_replace(&core->recycler, &job->stored, op->value);
     job_proceed(core, job);
 }
 
-static void swap_answered(struct core *core, struct job *job, const struct batch_op *op)
+static void swap_answered(struct core *core, const struct exchange *exchange, struct job *job,
+                          const struct batch_op *op)
 {
     if (job->save == SAVE_SENT) {
         ending_finish(core, job); /* If it differs, somebody else has cleared the mark or gone further. */
@@ -190,7 +190,7 @@ static void swap_answered(struct core *core, struct job *job, const struct batch
         job_merge(core, job, (struct bytes){0}, false);
     } else {
         if (job->save != SAVE_CHECK) {
-            adopt_written(job, op);
+            adopt_written(job, exchange, op);
             recycler_replace(&core->recycler, &job->stored, op->value);
         }
         job->checked = true;
@@ -198,13 +198,15 @@ static void swap_answered(struct core *core, struct job *job, const struct batch
     }
 }
 
-static void save_answered(struct core *core, const struct batch *batch, struct job *job, const struct batch_op *op)
+static void save_answered(struct core *core, const struct exchange *exchange, struct job *job,
+                          const struct batch_op *op)
 {
+    const struct batch *batch = &exchange->batch;
     job->ours |= job->save == SAVE_ENDING;
     if (batch->status != BATCH_LOST && op->kind == OP_PUT)
-        put_answered(core, job, op);
+        put_answered(core, exchange, job, op);
     else if (batch->status == BATCH_OK || batch->status == BATCH_FULL)
-        swap_answered(core, job, op);
+        swap_answered(core, exchange, job, op);
     else if (job->save == SAVE_DONE || job->save == SAVE_SENT)
         job_save(core, job, job->save);
     else
@@ -220,7 +222,7 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
     if (status == BATCH_OK && op->result == OP_OK) {
         recycler_replace(&core->recycler, &job->stored, op->value);
         if (call_may_start(core, job)) {
-            adopt_written(job, op);
+            adopt_written(job, exchange, op);
             call_start(core, job);
             return true;
         }
@@ -274,7 +276,7 @@ void core_stored(struct core *core, struct batch *batch)
         if (i + 2 < batch->op_count)
             prefetch(exchange->jobs[i + 2], sizeof *job);
         if (batch->ops[i].kind != OP_CLAIM)
-            save_answered(core, batch, job, &batch->ops[i]);
+            save_answered(core, exchange, job, &batch->ops[i]);
         else if (!claim_answered(core, exchange, job, &batch->ops[i]))
             exchange->jobs[returning++] = job;
     }

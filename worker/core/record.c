@@ -65,6 +65,7 @@ void record_pack(const struct record *record, struct buf *out)
         [FIELD_OUTPUT_SIZE] = record->output.size,
     };
     uint64_t mask = 0;
+#pragma GCC unroll 16
     for (size_t i = 0; i < FIELDS; i++)
         mask |= (uint64_t)(fields[i] != 0) << i;
 

@@ -249,6 +249,7 @@ struct exchange {
     struct batch batch;
     struct batch_op ops[2 * BATCH_OPS_MAX];
     struct job *jobs[2 * BATCH_OPS_MAX];
+    struct record records[2 * BATCH_OPS_MAX]; /* Each op's value, unpacked. They borrow from the jobs. */
     struct batch_meter meters[BATCH_METERS_MAX];
     struct {
         struct meter *meter;

@@ -7,16 +7,15 @@
 
 static void add_count(struct buf *out, char mark, size_t count)
 {
-    char line[24];
-    size_t at = sizeof line;
-    line[--at] = '\n';
-    line[--at] = '\r';
-    do {
-        line[--at] = (char)('0' + count % 10);
-        count /= 10;
-    } while (count > 0);
-    line[--at] = mark;
-    buf_add(out, line + at, sizeof line - at);
+    size_t digits = 1;
+    for (size_t rest = count; rest >= 10; rest /= 10)
+        digits++;
+    char *line = buf_extend(out, digits + 3);
+    line[0] = mark;
+    line[digits + 1] = '\r';
+    line[digits + 2] = '\n';
+    for (; digits > 0; count /= 10)
+        line[digits--] = (char)('0' + count % 10);
 }
 
 void resp_add_command(struct buf *out, size_t count)
