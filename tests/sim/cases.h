@@ -16,6 +16,8 @@ static const struct {
     {200, "a lost batch that arrives after a later one"},
     {139, "failing jobs that fill a lane that is behind"},
     {44, "a job that bounces between two workers' clocks"},
+    {74027, "a former owner's result, written over a record that was rolled back"},
+    {90584, "a queue timeout that releases a key while a doubted attempt runs"},
     {43, "an entry filed by a worker that has lost the partition"},
 };
 

@@ -65,7 +65,7 @@ MUTANTS = [
         "record->unknown = job->dirty = true;\n    record->due = 0;",
         "job->dirty = true;\n    record->due = 0;",
     ),
-    Mutant("release a key while a doubted attempt may run", "job.c", "&& core->now < job->doubt_until", "&& false"),
+    Mutant("release a key while a doubted attempt may run", "job.c", "&& core->now < doubt_end(core, job)", "&& false"),
     Mutant("run delayed jobs at once", "job.c", "if (job->wake != 0)", "if (false)"),
     Mutant("allow one attempt too many", "job.c", ">= policy->retry.max_attempts", "> policy->retry.max_attempts"),
     Mutant(
@@ -124,6 +124,13 @@ MUTANTS = [
     ),
     Mutant("send a job back to wait at once when clocks differ", "job.c", "job->early &&", "false &&"),
     Mutant("publish an entry without the fence", "ending.c", "commit_fences(core, job))", "false)"),
+    Mutant(
+        "write an old epoch's result for a lost partition",
+        "job.c",
+        "if (holds_back_old_result(core, job))",
+        "if (false)",
+    ),
+    Mutant("release a key once the doubt is saved", "job.c", "|| !saved ?", "|| true ?"),
 ]
 
 

@@ -238,6 +238,26 @@ static bool move_if_worthwhile(struct core *core, struct job *job, int64_t start
     return true;
 }
 
+/* A rollback can bring back the very claim that a result expects, after another owner has gone on from it. So only the
+ * partition's owner writes an ending from another epoch. Returns whether the job was freed or put to sleep. */
+static bool holds_back_old_result(struct core *core, struct job *job)
+{
+    if (job->decided.state == RECORD_NONE || job->record.epoch == core->epoch)
+        return false;
+    if (job->partition != NULL)
+        return commit_fences(core, job);
+    job_free(core, job);
+    return true;
+}
+
+/* Until when an attempt that is only assumed may be running, or 0. Once that is saved, it is the record's `due`. */
+static int64_t doubt_end(const struct core *core, const struct job *job)
+{
+    const struct record *record = &job->record;
+    bool saved = record->unknown && record->due != 0 && record->due == record->deadline;
+    return job->doubt_until != 0 || !saved ? job->doubt_until : from_store_time(core, record->due);
+}
+
 void job_proceed(struct core *core, struct job *job)
 {
     struct record *record = &job->record;
@@ -257,6 +277,8 @@ void job_proceed(struct core *core, struct job *job)
             job_sleep(core, job, NEVER);
         return;
     }
+    if (holds_back_old_result(core, job))
+        return;
     if (record->state == RECORD_RUNNING && record->epoch == core->epoch && !take_over(core, job, checked))
         return;
     apply_doubt(core, job);
@@ -271,8 +293,9 @@ void job_proceed(struct core *core, struct job *job)
     bool inferred = job->ending.state != job->decided.state;
     if (inferred && commit_fences(core, job))
         return;
-    if (inferred && job->ordered && core->now < job->doubt_until) {
-        job_sleep(core, job, job->doubt_until); /* An ending releases the key, and an attempt may still be running. */
+    if (inferred && job->ordered && core->now < doubt_end(core, job)) {
+        job_sleep(core, job,
+                  doubt_end(core, job)); /* An ending releases the key, and an attempt may still be running. */
     } else if (job->ending.state != RECORD_NONE) {
         job_save(core, job, SAVE_ENDING);
     } else if (job->dirty) {
