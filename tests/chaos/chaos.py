@@ -91,7 +91,7 @@ class World:
                     yield Record(key=str(key) if ordered else None, headers=headers)
 
         for job in ("charge", "ordered"):
-            self.fleet.produce(records(job == "ordered"), job, {"enable.idempotence": True})
+            self.fleet.produce(records(job == "ordered"), job, {"enable.idempotence": True, "log_level": 3})
 
     # ---- Faults. Each mends what it broke before it returns. ----
 
@@ -190,8 +190,8 @@ def run(world: World, jobs: int) -> Counter[str]:
     for step, fault in enumerate(plan):
         numbers = range(jobs * step // len(plan), jobs * (step + 1) // len(plan))
         world.send(numbers)
-        wanted = len(world.gateway.ledger) + len(numbers) // 4
-        wanted = max(min(wanted, numbers.stop - len(numbers) // 2), numbers.start * 3 // 4)
+        wanted = numbers.start - len(numbers) // 2 if step > 0 else len(numbers) // 4
+        wanted = max(wanted, min(len(world.gateway.ledger) + len(numbers) // 10, numbers.stop * 9 // 10))
         wait_until(lambda: len(world.gateway.ledger) >= wanted, "work to go on", timeout=300)  # noqa: B023
         print(f"{len(world.gateway.ledger):>9,} charged: {fault.__name__.replace('_', ' ')}", flush=True)
         fault()

@@ -294,8 +294,8 @@ void job_proceed(struct core *core, struct job *job)
     if (inferred && commit_fences(core, job))
         return;
     if (inferred && job->ordered && core->now < doubt_end(core, job)) {
-        job_sleep(core, job,
-                  doubt_end(core, job)); /* An ending releases the key, and an attempt may still be running. */
+        /* An ending releases the key, and an attempt may still be running. */
+        job_sleep(core, job, doubt_end(core, job));
     } else if (job->ending.state != RECORD_NONE) {
         job_save(core, job, SAVE_ENDING);
     } else if (job->dirty) {

@@ -1,5 +1,6 @@
 """Kafka as a user sees it, through a client that shares no code with penstock."""
 
+import contextlib
 import logging
 import time
 import warnings
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import confluent_kafka.admin
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 from .process import PATIENCE, wait_until
 
@@ -148,12 +149,19 @@ class Kafka:
         if group not in self._observers:
             self._observers[group] = Consumer({**self.settings, "group.id": group, "enable.auto.commit": False})
         wanted = [TopicPartition(topic, partition) for topic in topics for partition in self.partitions(topic)]
-        found = self._observers[group].committed(wanted, PATIENCE) if wanted else []
+
+        def ask() -> list[Any] | None:
+            with contextlib.suppress(KafkaException):  # The coordinator is moving.
+                return list(self._observers[group].committed(wanted, PATIENCE))
+            return None
+
+        found = wait_until(ask, f"the offsets of {group}") if wanted else []
         return [commit for commit in found if commit.offset >= 0]
 
     def members(self, group: str) -> set[str]:
         """Their ids, which change when they join anew. Empty while the group is rebalancing."""
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        groups = []
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning), contextlib.suppress(KafkaException):
             groups = self.admin.list_groups(group, timeout=PATIENCE)
         return {member.id for found in groups if found.state == "Stable" for member in found.members}
 
