@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import dead_letters
+import sharing
 from rig import PROGRAMS, Figures, Load, Rig, Run, cpu_seconds, peer_command
 from tally import Tally
 
@@ -241,6 +242,9 @@ CASES = {
     "scale/tenants": Case(partial(scale, name="tenants", tenants=100_000), repeated=False),
     "scale/partitions": Case(partial(scale, name="partitions", partitions=1000), repeated=False),
     "scale/large": Case(partial(scale, name="large", backlog=1, size=1000), repeated=False),
+    "sharing/weights": Case(sharing.weights, repeated=False),
+    "sharing/hanging": Case(partial(sharing.beside_trouble, hanging=True), repeated=False),
+    "sharing/dead-tenants": Case(partial(sharing.beside_trouble, hanging=False), repeated=False),
     "delayed": Case(delayed, repeated=False),
     "idle": Case(idle, repeated=False),
     "instructions": Case(instructions, repeated=False),

@@ -76,6 +76,10 @@ TARGETS = [
             Target(f"{text}: MB", f"scale/{name}", "peak_mb", most=100),
         )
     ),
+    Target("100/s over 3 workers: % off the rate", "sharing/weights", "rate_error_percent", most=5),
+    Target("The same with weights 3 and 1: % off that ratio", "sharing/weights", "share_error_percent", most=10),
+    Target("Beside a hanging dependency: % of a tenant's cap used", "sharing/hanging", "percent_of_cap", least=90),
+    Target("Beside 400 dead tenants: the same", "sharing/dead-tenants", "percent_of_cap", least=90),
     Target("A backlog of 1 kB jobs: MB", "scale/large", "peak_mb", most=100),
     Target("A tenth as many jobs, delayed an hour: MB", "delayed", "peak_mb", most=100),
     Target("Idle: % of a core", "idle", "cpu_percent", most=1),
