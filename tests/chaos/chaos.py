@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import gc
 import random
+import shutil
 import sys
 import tempfile
 import time
@@ -193,7 +194,11 @@ def run(world: World, jobs: int) -> Counter[str]:
         wanted = numbers.start - len(numbers) // 2 if step > 0 else len(numbers) // 4
         wanted = max(wanted, min(len(world.gateway.ledger) + len(numbers) // 10, numbers.stop * 9 // 10))
         wait_until(lambda: len(world.gateway.ledger) >= wanted, "work to go on", timeout=300)  # noqa: B023
-        print(f"{len(world.gateway.ledger):>9,} charged: {fault.__name__.replace('_', ' ')}", flush=True)
+        print(
+            clock(time.time()),
+            f"{len(world.gateway.ledger):>9,} charged: {fault.__name__.replace('_', ' ')}",
+            flush=True,
+        )
         fault()
         world.fleet.check_alive()
     world.fleet.wait_drained(timeout=900)
@@ -214,6 +219,23 @@ def judge(world: World, jobs: int) -> dict[str, int]:
     }
 
 
+def explain(world: World) -> None:
+    """Shows the calls of a few jobs that were charged twice, and keeps the workers' logs."""
+    twice = [name for name, count in world.gateway.charged().items() if count > 1]
+    shown = set(twice[:: len(twice) // 8 + 1])
+    calls = [call for call in world.gateway.calls + world.gateway.reconciles if call.id in shown]
+    for call in sorted(calls, key=lambda call: (call.id, call.time)):
+        print(call.id, clock(call.time), call.method, call.job, "attempt", call.attempt)
+    kept = Path(tempfile.mkdtemp(prefix="penstock-chaos-logs-"))
+    for worker in world.fleet.workers:
+        shutil.copy(worker.log_file, kept)
+    print(f"The workers' logs are in {kept}")
+
+
+def clock(seconds: float) -> str:
+    return time.strftime("%H:%M:%S", time.gmtime(seconds))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1_000_000)
@@ -227,6 +249,8 @@ def main() -> int:
         try:
             faults = run(world, options.jobs)
             wrong = judge(world, options.jobs)
+            if any(wrong.values()):
+                explain(world)
         except BaseException:
             for worker in world.fleet.workers[-WORKERS:]:
                 print(f"--- {worker.log_file.name}\n{worker.log[-4000:]}", file=sys.stderr)

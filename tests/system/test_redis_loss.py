@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from support import FOREVER, Reply, ids, outcome, wait_until
+from support import FOREVER, Record, Reply, ids, outcome, wait_until
 
 QUICK = {"attempt": "2s", "settle": "2s"}
 
@@ -186,3 +186,31 @@ def test_a_flush_and_a_kill_put_little_of_a_flood_in_doubt(fleet, gateway, count
     fleet.wait_drained(timeout=3600)
     fleet.assert_charged_once(ids(count, "flood") + ids(20, "quiet"))
     assert_little_doubt(fleet, gateway)
+
+
+def test_jobs_that_finished_before_a_flush_stay_in_doubt_when_a_later_owner_merges_ranges(fleet, gateway, redis):
+    """A paused tenant's jobs alternate with finished ones, until the ranges no longer fit a checkpoint."""
+
+    def run_beside_paused(names):
+        tenants = ("paused", "acme")
+        fleet.produce(Record(headers={"id": f"{who}-{name}", "tenant": who}) for name in names for who in tenants)
+        wait_until(lambda: all(f"acme-{name}" in charged for charged in [gateway.charged()] for name in names))
+
+    fleet.config["buffer"] = {"jobs": 50_000, "bytes": "128MiB"}
+    fleet.job(timeouts=QUICK)
+    fleet.start().stop()
+    fleet.cli("pause", "--tenant", "paused")
+    worker = fleet.start()
+    run_beside_paused(ids(100, "early"))
+    worker.stop()
+    redis.client.flushall()
+
+    worker = fleet.start()
+    run_beside_paused(ids(2200, "late"))
+    worker.stop()
+
+    fleet.cli("resume", "--tenant", "paused")
+    fleet.start()
+    fleet.assert_charged_once(
+        f"{who}-{name}" for name in ids(100, "early") + ids(2200, "late") for who in ("paused", "acme")
+    )

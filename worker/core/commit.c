@@ -98,7 +98,7 @@ static void gather(struct core *core, struct partition *partition, int64_t inher
     for (size_t i = 0; i < partition->track_count; i++) {
         const struct track *track = partition->tracks[i];
         ranges_clear(&checkpoint->entries[i].unfinished);
-        checkpoint->entries[i].doubt = max64(track->doubt, track->lost);
+        checkpoint->entries[i].doubt = track_lost(core, partition, track);
         inherited[i] = track_next(track) < track->inherited ? track->inherited : 0;
         holes |= ranges_count(&track->todo) > 1;
     }
@@ -117,7 +117,7 @@ static void gather(struct core *core, struct partition *partition, int64_t inher
             break;
         if (job->inherited)
             inherited[i] = max64(inherited[i], job->offset + 1);
-        if (job->doubted)
+        if (job->doubted || (job->inherited && partition->epoch != core->epoch))
             checkpoint->entries[i].doubt = max64(checkpoint->entries[i].doubt, job->offset + 1);
     }
     for (size_t i = 0; i < partition->track_count; i++) {
@@ -151,8 +151,6 @@ static struct commit build(struct core *core, struct partition *partition, int64
             last ? max64(needed, max64(inherited[i], track->inherited)) : max64(track->horizon, needed + track->margin);
         track->sending = entry->horizon = track->horizon;
         entry->scope = track->scope;
-        if (partition->epoch != core->epoch)
-            entry->doubt = max64(entry->doubt, inherited[i]);
         entry->doubt = entry->doubt > lowest ? min64(entry->doubt, entry->horizon) : 0;
         ranges_remove_from(&entry->unfinished, entry->horizon);
         checkpoint->offset = min64(checkpoint->offset, lowest);

@@ -436,6 +436,8 @@ void order_replace(struct core *core, struct job *old, struct job *job);
 /* track.c: who has read how far. */
 #define SEEK_DISTANCE 20000 /* Reading past fewer records than this is cheaper than a seek. */
 struct track *track_of(const struct partition *partition, const struct lane *lane);
+/* Below this, Redis may have lost the records of the track's jobs, whoever ran them. */
+int64_t track_lost(const struct core *core, const struct partition *partition, const struct track *track);
 struct track *track_add(struct core *core, struct partition *partition, struct scope scope);
 void track_bind(struct core *core, struct track *track, struct lane *lane);
 /* The lane's, or its job type's, own track; made from the one that it goes by now. NULL if there are too many. */

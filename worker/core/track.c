@@ -27,6 +27,12 @@ struct track *track_of(const struct partition *partition, const struct lane *lan
     return track != NULL ? track : partition->tracks[0];
 }
 
+/* An earlier owner's finished jobs count too, since merging ranges can make them look unfinished again. */
+int64_t track_lost(const struct core *core, const struct partition *partition, const struct track *track)
+{
+    return max64(max64(track->lost, track->doubt), partition->epoch != core->epoch ? track->inherited : 0);
+}
+
 struct track *track_add(struct core *core, struct partition *partition, struct scope scope)
 {
     struct track *track = xmalloc(sizeof *track);
@@ -161,7 +167,7 @@ static void rejoin(struct core *core, struct partition *partition, size_t index)
     const struct track *track = partition->tracks[index];
     main->horizon = max64(main->horizon, track->horizon);
     main->reach = max64(main->reach, max64(track->reach, track->inherited));
-    main->lost = max64(main->lost, track->lost);
+    main->lost = max64(main->lost, track_lost(core, partition, track));
     /* The stored checkpoint still has both entries, so only what both cover may start. */
     main->sending = min64(main->sending, track->sending);
     main->granted = min64(main->granted, track->granted);
