@@ -67,7 +67,11 @@ struct job *job_new(struct core *core, const struct job_source *source)
     if (list_empty(&lane->jobs)) {
         lane_retain(core, lane);
         list_append(&lane->type->lanes, &lane->link);
+        lane->arrived = 0;
+        lane->arrived_from = lane->type->arrived;
     }
+    lane->arrived++;
+    lane->type->arrived++;
     list_append(&lane->jobs, &job->in_lane);
     account(core, job, 1);
     core->phases[JOB_NEW]++;

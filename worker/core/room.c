@@ -115,6 +115,20 @@ static void evict_from(struct core *core, struct lane *lane)
     }
 }
 
+/* Among many equal tenants, taking turns lets the slightly busier ones pile up. They hide nobody, as they run freely
+ * and are a small part of what is read, and to put them behind would only have the log read twice. */
+static bool lane_floods(const struct core *core, struct lane *lane, int64_t keep)
+{
+    int64_t span = lane->type->arrived - lane->arrived_from, recent = core->policy->buffer_jobs;
+    bool dense = lane->arrived * (FLOOD_SHARE * 3 / 2) >= span;
+    if (span > 2 * recent) {
+        lane->arrived = lane->arrived * recent / span;
+        lane->arrived_from = lane->type->arrived - recent;
+    }
+    bool runs_freely = !lane->parked && !list_empty(&lane->fresh) && lane->resting < lane->held / 2;
+    return lane->held > 2 * keep && (dense || !runs_freely || lane->held > FLOOD_SHARE / 2 * keep);
+}
+
 bool type_make_room(struct core *core, struct type *type, int64_t size)
 {
     if (type == core->other || core->epoch == 0 || core->now < type->relieve_at)
@@ -122,7 +136,7 @@ bool type_make_room(struct core *core, struct type *type, int64_t size)
     int64_t keep = flood_floor(core, type_allowance(core, type)), stuck = type->resting;
     LIST_EACH (link, &type->lanes) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
-        if (type->policy->tenanted && lane->held > 2 * keep)
+        if (type->policy->tenanted && lane_floods(core, lane, keep))
             fall_behind(core, lane, keep);
         if (lane_is_shut(core, lane))
             stuck += lane->held;

@@ -80,7 +80,8 @@ struct lane {
     int64_t pass;          /* Virtual time: each pick adds a stride that is shorter for a higher weight. */
     int64_t held, resting; /* Its jobs' share of the buffer, and the part that is sleeping or starved. */
     int64_t relieve_at;
-    uint64_t taken; /* The highest serial of a job that has left its queue. */
+    int64_t arrived, arrived_from; /* Its admissions since its type's count of them was the second. */
+    uint64_t taken;                /* The highest serial of a job that has left its queue. */
     uint32_t running, tracks;
     uint32_t needs; /* Its last claim's, in the batch numbered `batch`. */
     uint64_t batch;
@@ -101,6 +102,7 @@ struct type {
     int64_t pass;          /* Of the last pick. */
     int64_t held, resting; /* Its share of the buffer, and the part that is sleeping or starved. */
     int64_t relieve_at;
+    int64_t arrived;     /* Admissions. */
     int64_t quiet_until; /* No warning of a failed call before this. */
     uint32_t lanes_behind;
     struct type_counts counts;
