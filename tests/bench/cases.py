@@ -19,7 +19,7 @@ from support import free_port, wait_until
 from support.process import Process, accepts
 
 PARTITIONS = 6
-SLOTS = 1024  # As many as the hand-written loop has goroutines.
+SLOTS = 2048  # Four batches of 512 in flight.
 POOL_SLOTS = 256
 HTTP_SLOTS = 64
 STEADY_SECONDS = 4

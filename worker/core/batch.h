@@ -17,7 +17,7 @@
 
 #define BATCH_OPS_MAX 1024 /* Of each of: puts, other operations. */
 #define BATCH_METERS_MAX 2048
-#define BATCHES_MAX 2 /* In flight at once. */
+#define BATCHES_MAX 4 /* In flight at once. */
 #define NEEDS_MAX 16
 
 #define METER_WAITER_MS 500 /* A refused worker counts as waiting for this long, unless it asks again. */

@@ -54,7 +54,7 @@ bool commit_take(struct core *core, struct job *job)
         job->lane->taken = job->serial;
     track->reach = max64(track->reach, job->offset + 1);
     bool covered = job->offset < track->granted && commit_is_fresh(core, partition);
-    if (track->reach + track->margin / 2 > track->sending || (!covered && core->commit_state == COMMIT_IDLE))
+    if (track->reach + track->margin / 3 > track->sending || (!covered && core->commit_state == COMMIT_IDLE))
         commit_by(core, partition, core->now);
     return covered;
 }

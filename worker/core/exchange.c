@@ -1,5 +1,5 @@
 /* exchange.c: gathers results and claims into batches for Redis, and hands the answers back to their jobs.
- * A batch goes as soon as there is anything to send and fewer than two are in flight, so batches grow with the load. */
+ * A batch goes as soon as there is anything to send and few enough are in flight, so batches grow with the load. */
 #include "core/state.h"
 
 #define HEARTBEAT_MS 1000
@@ -10,6 +10,7 @@
 /* A minute from the last batch: only a heartbeat renews every permit, and other batches may follow it. */
 #define LEASE_MAX_MS (60000 + 2 * HEARTBEAT_MS)
 #define SKEW_KEEP_MS 10000
+#define BATCH_CLAIMS_MIN 128
 #define VALUES_MAX (4 << 20)
 
 /* The value's bytes are at the end of exchange.values; its pointer is set when the batch is sealed. */
@@ -46,6 +47,13 @@ static void add_save(struct core *core, struct exchange *exchange, struct job *j
     add_op(exchange, job, job->save == SAVE_DONE ? OP_PUT : OP_SWAP, &record)->keep_ms = ending_keep_ms(job, &record);
 }
 
+/* Many slots are spread over several batches, so that Redis works on one while the handlers work on another. A batch
+ * has a cost of its own, so few slots are not. */
+static uint64_t batches_wanted(const struct core *core)
+{
+    return core->store_up ? (uint64_t)clamp64(core->policy->slots / BATCH_CLAIMS_MIN, 2, BATCHES_MAX) : 1;
+}
+
 static void add_work(struct core *core, struct exchange *exchange)
 {
     struct batch *batch = &exchange->batch;
@@ -59,8 +67,8 @@ static void add_work(struct core *core, struct exchange *exchange)
     limits_report(core, exchange);
     if (core->stopping || core->now < core->claim_at)
         return;
-    /* With many slots, half go in each batch, so that Redis works on one while the handlers work on the other. */
-    size_t most = (size_t)min64(max64(core->policy->slots / 2, 64), BATCH_OPS_MAX - (int64_t)others);
+    size_t most =
+        (size_t)min64(max64(core->policy->slots / BATCHES_MAX, BATCH_CLAIMS_MIN), BATCH_OPS_MAX - (int64_t)others);
     struct job *job;
     for (size_t claims = 0; claims < most && batch->meter_count + NEEDS_MAX + 2 <= BATCH_METERS_MAX &&
                             (job = scheduler_next(core)) != NULL;
@@ -120,7 +128,7 @@ void exchange_advance(struct core *core)
     else if (core->phases[JOB_CALLING] > 0)
         core_wake_by(core, core->heard_at + SILENCE_MAX_MS);
 
-    while (core->exchanges_built - core->exchanges_answered < (core->store_up ? BATCHES_MAX : 1)) {
+    while (core->exchanges_built - core->exchanges_answered < batches_wanted(core)) {
         /* Looking for claims can turn up records to save. */
         if (build(core) || (core->store_up && !list_empty(&core->saving)))
             continue;
