@@ -117,7 +117,7 @@ def test_the_request_carries_the_job_and_no_header_can_be_forged(fleet, gateway)
     )
     fleet.send("quoted", "quoted")
     fleet.start()
-    found = results(fleet, 5)
+    results(fleet, 4)
     calls = {call.id: call for call in gateway.calls}
 
     call = calls[odd]
@@ -146,7 +146,12 @@ def test_the_request_carries_the_job_and_no_header_can_be_forged(fleet, gateway)
     assert "penstock-record-key" not in calls["json"].headers
     assert (calls["null"].method, calls["null"].body) == ("POST", b"")
     assert calls["quoted"].key[0] == calls["quoted"].key[-1] == '"'
-    assert "huge" not in calls and found["huge"]["outcome"] == "failed" and "headers take" in found["huge"]["error"]
+    (huge,) = fleet.entries("dead", 1)
+    assert (
+        "huge" not in calls
+        and huge.header("penstock-reason") == "invalid"
+        and "32 KiB" in huge.header("penstock-error")
+    )
 
     assert Webhook(secret).verify(calls["json"].body, calls["json"].headers) == {"a": 1}
     assert calls["json"].headers["webhook-id"] == calls["json"].key

@@ -82,6 +82,8 @@ static void test_the_examples_load_with_no_warning(void **unused)
     for (char *at = strstr(page.data, fence); at != NULL; at = strstr(at + strlen(at) + 1, fence), count++) {
         at += strlen(fence);
         *strstr(at, "```") = '\0';
+        if (strstr(at, "jobs:") == NULL)
+            continue; /* Only a part of a configuration. */
         struct config *config = NULL;
         struct penstock_error error;
         if (config_load(&config, &(struct config_source){.text = at}, 0, &error) != PENSTOCK_OK)
