@@ -24,10 +24,10 @@ SANITIZER_fuzzer := $(SANITIZER_address) -fsanitize=fuzzer-no-link
 SANITIZER := $(SANITIZER_$(SANITIZE))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla $(WERROR)
-PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES)))
+PACKAGE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null || true))
 PROJECT_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden $(WARNINGS) \
 	-Iworker/include -Iworker -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
-LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) -pthread -lm
+LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null || true) -pthread -lm
 
 COMPILE = $(CC) $(PROJECT_CFLAGS) $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 # Links a rule's objects, then its archives.
