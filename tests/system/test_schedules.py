@@ -242,3 +242,12 @@ def test_three_workers_killed_at_random_run_each_fire_time_once(fleet, gateway, 
     schedules.settle()
     runs = schedules.runs("minutely")
     assert runs == [stamp(start + (number - 19) * MINUTE) for number in range(len(runs))]
+
+
+def test_backfill_takes_a_run_that_has_ended_as_decided(fleet, schedules):
+    schedules.add("daily", schedules.last - DAY)
+    schedules.write("ended/daily", fire_time=schedules.last * 1000)
+    for topic in ("ready", "audit"):
+        fleet.kafka.create_topic(fleet.topic(topic))
+    rows = fleet.cli_json("schedule", "backfill", "daily", "--from", *schedules.days_ago(0))
+    assert [row["fire_time"] for row in rows] == schedules.days_ago(0)

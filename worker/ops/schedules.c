@@ -81,7 +81,9 @@ static enum penstock_status check_handled(struct schedule_book *book, struct bac
     const struct schedule *schedule = &book->config->schedules[request.index];
     if (schedule_book_refresh(book, error) != PENSTOCK_OK)
         return PENSTOCK_EFAILED;
-    int64_t handled = schedule_book_progress(book, request.index, now).handled;
+    /* A quick run can end before the leader has written that it fired. */
+    struct progress progress = schedule_book_progress(book, request.index, now);
+    int64_t handled = max64(progress.handled, progress.ended);
     int64_t open = handled != 0 ? schedule_next(schedule, max64(handled, request.from - 1)) : NEVER;
     if (open > request.until)
         return PENSTOCK_OK;
