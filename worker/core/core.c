@@ -282,6 +282,7 @@ void core_new_epoch(struct core *core, uint64_t epoch, int64_t epoch_time)
     core->epoch = epoch;
     core->epoch_time = epoch_time;
     spend_configure(core);
+    tracks_steer_soon(core);
     limits_report_all_held(core);
     reconsider_jobs(core);
 }

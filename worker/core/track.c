@@ -148,6 +148,8 @@ void reader_seek(struct core *core, struct partition *partition, enum reader rea
 static bool can_rejoin(const struct core *core, const struct partition *partition, const struct track *track)
 {
     const struct track *main = partition->tracks[0];
+    if (core->epoch == 0)
+        return false; /* Until Redis has answered, there is no telling what doubt it would bring along. */
     if (ranges_count(&track->todo) > 1 || ranges_count(&main->todo) > 1 || track_next(track) != track_next(main))
         return false;
     /* Its doubt, and what it may have started ahead of the main reader, must not spread to others' jobs. */
