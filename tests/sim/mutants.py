@@ -83,7 +83,7 @@ MUTANTS = [
         "ranges_add(&track->todo, job->offset, tail ? job->range_end : job->offset + 1);",
         "if (tail)\n    ranges_add(&track->todo, job->offset, job->range_end);",
     ),
-    Mutant("let a flood fill the buffer", "room.c", "type->policy->tenanted && lane->held > 2 * keep", "false"),
+    Mutant("let a flood fill the buffer", "room.c", "type->policy->tenanted && lane_floods(core, lane, keep)", "false"),
     Mutant("let failing jobs fill a lane that is behind", "room.c", "        evict_from(core, lane);\n", "\n"),
     Mutant(
         "ignore the bound on the buffer",
