@@ -9,6 +9,7 @@
 struct blow {
     enum fault fault;
     struct host *host;
+    int64_t length;
 };
 
 static int64_t draw_length(struct sim *sim)
@@ -41,10 +42,11 @@ static void stop(struct sim *sim, struct process *process, void *data)
     core_stop(process->core);
 }
 
-static void strike_process(struct sim *sim, enum fault fault, struct process *process)
+static void strike_process(struct sim *sim, const struct blow *blow, struct process *process)
 {
+    enum fault fault = blow->fault;
     struct host *host = process->host;
-    int64_t until = sim->now + draw_length(sim);
+    int64_t until = sim->now + blow->length;
     if (fault == FAULT_CRASH) {
         process_crash(sim, process);
     } else if (fault == FAULT_STOP) {
@@ -122,7 +124,7 @@ static void strike(struct sim *sim, struct process *unused, void *data)
         group_rebalance(sim);
         break;
     case FAULT_REDIS_FULL:
-        sim->full_until = sim->now + draw_length(sim);
+        sim->full_until = sim->now + blow->length;
         TRACE(sim, NULL, NULL, "Redis is full until %.3f", (double)sim->full_until / SECOND);
         break;
     case FAULT_REDIS_RESTART:
@@ -131,7 +133,7 @@ static void strike(struct sim *sim, struct process *unused, void *data)
         strike_redis(sim, fault);
         break;
     case FAULT_OUTAGE:
-        sim->outage_until[dependency] = sim->now + draw_length(sim);
+        sim->outage_until[dependency] = sim->now + blow->length;
         TRACE(sim, NULL, NULL, "%s is down until %.3f", sim->policy->dependencies[dependency].name,
               (double)sim->outage_until[dependency] / SECOND);
         break;
@@ -146,7 +148,7 @@ static void strike(struct sim *sim, struct process *unused, void *data)
         break;
     default:
         if (process->core != NULL)
-            strike_process(sim, fault, process);
+            strike_process(sim, blow, process);
     }
 }
 
@@ -161,18 +163,26 @@ static void heal(struct sim *sim, struct process *unused, void *data)
     operator_reload(sim, true);
 }
 
-static void plan_blow(struct sim *sim, int64_t time, struct host *host)
+void faults_plan(struct sim *sim, int64_t time, enum fault fault, struct host *host, int64_t length)
 {
-    if (sim->faults % (1U << FAULT_STRIKES) == 0 || time >= sim->heals_at)
+    if (time >= sim->heals_at)
         return;
     struct blow *blow = sim_alloc(sim, sizeof *blow);
-    blow->host = host;
-    do
-        blow->fault = (enum fault)draw_index(sim, FAULT_STRIKES);
-    while (!allowed(sim, blow->fault));
-    if (blow->fault == FAULT_REDIS_ROLLBACK && chance(sim, 70))
-        sim_at(sim, time - draw_length(sim), take_snapshot, NULL, NULL);
+    *blow = (struct blow){fault, host, length};
+    if (fault == FAULT_REDIS_ROLLBACK && length > 0)
+        sim_at(sim, time - length, take_snapshot, NULL, NULL);
     sim_at(sim, time, strike, NULL, blow);
+}
+
+static void plan_blow(struct sim *sim, int64_t time, struct host *host)
+{
+    if (sim->faults % (1U << FAULT_STRIKES) == 0)
+        return;
+    enum fault fault;
+    do
+        fault = (enum fault)draw_index(sim, FAULT_STRIKES);
+    while (!allowed(sim, fault));
+    faults_plan(sim, time, fault, host, fault == FAULT_REDIS_ROLLBACK && chance(sim, 30) ? 0 : draw_length(sim));
 }
 
 /* Faults that come close together meet each other's recovery. */
@@ -203,8 +213,9 @@ static void plan_strikes(struct sim *sim)
 
 void faults_start(struct sim *sim)
 {
-    for (size_t i = 0; i < sim->host_count; i++)
+    for (size_t i = 0; i < HOSTS_MAX; i++)
         sim->hosts[i].index = i;
+    sim->dawdle_percent = 2;
     sim->heals_at = chance(sim, 12) ? draw(sim, 90 * SECOND, 200 * SECOND) : draw(sim, 5 * SECOND, MINUTE);
     sim_at(sim, sim->heals_at, heal, NULL, NULL);
     sim->calm = sim->flood || chance(sim, 6);
@@ -220,6 +231,7 @@ void faults_start(struct sim *sim)
             sim->faults |= 1U << fault;
     if (chance(sim, 6))
         sim->faults &= GENTLE_FAULTS;
+    plot_draw(sim);
     sim->gentle = (sim->faults & ~GENTLE_FAULTS) == 0;
     if (allowed(sim, FAULT_CLOCK)) {
         for (size_t i = 0; i < sim->host_count; i++)

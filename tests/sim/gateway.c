@@ -49,7 +49,7 @@ void gateway_cancel(struct sim *sim, struct attempt *attempt)
 static int64_t promptly(struct sim *sim, const struct attempt *attempt)
 {
     int64_t most = chance(sim, 15) ? 3 * SECOND : 60;
-    if (chance(sim, 2))
+    if (chance(sim, sim->dawdle_percent))
         most = NEVER;
     return draw(sim, sim->now, min64(sim->now + most, attempt->deadline));
 }
@@ -139,6 +139,7 @@ void gateway_call(struct sim *sim, struct process *process, const struct call *c
                                 .job = call->job,
                                 .reading = reading_of(call->message),
                                 .reconcile = call->reconcile,
+                                .numbered = !call->reconcile && call->attempt > 1,
                                 .open = !call->reconcile,
                                 .dependency = target->dependency,
                                 .grant = op->grants[process->host->index],
@@ -178,6 +179,7 @@ void gateway_call(struct sim *sim, struct process *process, const struct call *c
     attempt->previous = sim->attempts;
     op->attempts = sim->attempts = attempt;
     core_set_call_user(call->job, attempt);
+    plot_ambush(sim, attempt);
     if (returns != NEVER)
         sim_at(sim, returns, call_returns, process, attempt);
 }

@@ -75,9 +75,14 @@ bool judge_gauges(struct sim *sim, struct process *process)
     return idle;
 }
 
+static bool succeeded(const struct attempt *attempt)
+{
+    return attempt->result.outcome == PENSTOCK_DONE || attempt->result.outcome == PENSTOCK_REJECTED;
+}
+
 static bool is_failed_retry(const struct attempt *attempt)
 {
-    return attempt->retry && attempt->result.outcome != PENSTOCK_DONE && attempt->result.outcome != PENSTOCK_REJECTED;
+    return attempt->retry && !succeeded(attempt);
 }
 
 /* Within a millisecond, what adds to the retry budget may have come before what takes from it. */
@@ -172,7 +177,7 @@ void judge_rates(struct sim *sim)
             continue;
         double gains = sim->policy->budget.ratio * (double)i;
         for (size_t j = 0; j < i; j++) /* A retry that succeeds gives its token back with its result. */
-            gains += calls[j]->retry && !is_failed_retry(calls[j]) && calls[j]->op->stored >= calls[i]->grant.time;
+            gains += calls[j]->numbered && succeeded(calls[j]) && calls[j]->op->stored >= calls[i]->grant.time;
         judge_budget(sim, calls + i, end - i, gains);
     }
 }

@@ -19,6 +19,7 @@ class Mutant(NamedTuple):
     file: str
     right: str
     wrong: str
+    tight: bool = False  # It shows only where a bound of the core is reached.
 
 
 UNFINISHED = "ranges_add(&checkpoint->entries[i].unfinished, job->offset, rest ? NEVER : job->offset + 1);"
@@ -52,7 +53,15 @@ MUTANTS = [
     Mutant("take a failed commit for a success", "commit.c", "if (!core->commits.items[i].ok) {", "if (false) {"),
     Mutant("leave running jobs out of the checkpoint", "commit.c", UNFINISHED, "if (job_idle(job)) " + UNFINISHED),
     Mutant("ignore doubt", "job.c", "if (partition == NULL || !(job->inherited || job->doubted))", "if (true)"),
-    Mutant("trust a record that may have expired", "job.c", ">= job_policy(job)->keep_ms", ">= NEVER"),
+    Mutant("trust a record that may have expired", "job.c", "since + job_policy(job)->keep_ms", "since + NEVER"),
+    Mutant("write an ending after the record has expired", "exchange.c", "*void_at = job->void_at;", ";"),
+    Mutant(
+        "forget a loss of data when ranges are merged",
+        "track.c",
+        "partition->epoch != core->epoch ? track->inherited : 0",
+        "0",
+        tight=True,
+    ),
     Mutant(
         "keep a loss of data from the next owner",
         "core.c",
@@ -134,14 +143,19 @@ MUTANTS = [
 ]
 
 
-def build(mutant: Mutant, folder: Path, objects: dict[str, str]) -> Path:
+def build(mutant: Mutant, folder: Path, build_folder: str, sources: list[str]) -> Path:
     source = f"worker/core/{mutant.file}"
-    text = Path(source).read_text()
+    tight = f"{build_folder}/tests/sim/sim-tight.src"
+    if mutant.tight:
+        parts = {name: name.replace("worker/core", f"{tight}/core") for name in sources}
+    else:
+        parts = {name: f"{build_folder}/obj/{name.removesuffix('.c')}.o" for name in sources}
+    text = Path(parts[source] if mutant.tight else source).read_text()
     if text.count(mutant.right) != 1:
         sys.exit(f"{mutant.name}: {source} must hold this exactly once, so update the mutant: {mutant.right}")
     broken, program = folder / mutant.file, folder / "sim"
     broken.write_text(text.replace(mutant.right, mutant.wrong))
-    others = [path for name, path in objects.items() if name != source]
+    others = [path for name, path in parts.items() if name != source] + (["-iquote", tight] if mutant.tight else [])
     compiler, libraries = (shlex.split(os.environ[name]) for name in ("MUTANT_COMPILE", "MUTANT_LIBS"))
     subprocess.run([*compiler, "-w", "-o", str(program), str(broken), *others, *libraries], check=True)
     return program
@@ -149,21 +163,16 @@ def build(mutant: Mutant, folder: Path, objects: dict[str, str]) -> Path:
 
 def catch(program: Path) -> str | None:
     """The line that names the first seed to fail. A crash does not count: a check must have seen the harm."""
-    for arguments in (["fixed"], [str(SEEDS)]):
-        result = subprocess.run([program, *arguments], capture_output=True, text=True, errors="replace", check=False)
-        for line in result.stdout.splitlines():
-            if line.startswith("seed "):
-                return line
-    return None
+    result = subprocess.run([program, str(SEEDS)], capture_output=True, text=True, errors="replace", check=False)
+    return next((line for line in result.stdout.splitlines() if line.startswith("seed ")), None)
 
 
 def main() -> int:
-    objects = {source: f"{sys.argv[1]}/obj/{source.removesuffix('.c')}.o" for source in sys.argv[2:]}
     chosen = [mutant for mutant in MUTANTS if os.environ.get("ONLY", "") in mutant.name]
     survivors = 0
     with tempfile.TemporaryDirectory() as folder:
         for mutant in chosen:
-            failure = catch(build(mutant, Path(folder), objects))
+            failure = catch(build(mutant, Path(folder), sys.argv[1], sys.argv[2:]))
             survivors += failure is None
             print(f"{mutant.name}\n    {failure or 'NOT CAUGHT'}", flush=True)
     print(f"{len(chosen) - survivors} caught, {survivors} not caught")

@@ -64,6 +64,8 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
     redis_model_run(sim->redis, batch, redis_clock(sim), &sim->answers);
     if (batch->status != BATCH_EPOCH)
         exchange->process->heard = sim->now;
+    if (batch->void_at != 0 && batch->time >= batch->void_at)
+        tally(sim, TALLY_VOID_BATCHES);
     if (batch->status == BATCH_FULL)
         tally(sim, TALLY_FULL_BATCHES);
     if (exchange->lost)

@@ -369,7 +369,8 @@ void redis_model_run(struct redis_model *model, struct batch *batch, int64_t now
         model->epoch = random_next(&model->random) | 1;
         model->epoch_time = now;
     }
-    batch->status = batch->epoch == model->epoch && !is_overtaken(model, batch, now) ? BATCH_OK : BATCH_EPOCH;
+    bool stale = is_overtaken(model, batch, now) || (batch->void_at != 0 && now >= batch->void_at);
+    batch->status = batch->epoch == model->epoch && !stale ? BATCH_OK : BATCH_EPOCH;
     batch->epoch = model->epoch;
     batch->epoch_time = model->epoch_time;
     batch->time = now;

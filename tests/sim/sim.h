@@ -54,7 +54,8 @@
     X(FULL_BATCHES, "Redis full")              X(RESTARTS, "Redis restarts")                    \
     X(FLUSHES, "Redis flushes")                X(ROLLBACKS, "Redis rollbacks")                  \
     X(EXPIRIES, "records expired")             X(CLOCK_JUMPS, "clock jumps")                    \
-    X(TRUNCATIONS, "truncations")              X(SECOND_COPIES, "edge: second copy")
+    X(TRUNCATIONS, "truncations")              X(SECOND_COPIES, "edge: second copy")   \
+    X(VOID_BATCHES, "batches too late")
 /* clang-format on */
 
 #define TALLY_ENUM(name, text) TALLY_##name,
@@ -110,9 +111,10 @@ struct attempt {
     struct process *process;
     struct job *job; /* NULL once the core has the result. */
     struct reading reading;
-    bool reconcile, retry, stubborn;
-    bool open;  /* For all that the fleet has been told, it may have taken effect. */
-    bool lands; /* It does take effect, at `lands_at`. */
+    bool reconcile, stubborn;
+    bool retry, numbered; /* It must have taken a retry token; and it may have, as its number is above 1. */
+    bool open;            /* For all that the fleet has been told, it may have taken effect. */
+    bool lands;           /* It does take effect, at `lands_at`. */
     size_t dependency;
     struct grant grant;
     int64_t began, deadline, over, lands_at, spent;
@@ -232,6 +234,8 @@ enum flood {
     FLOOD_FAILING /* or anybody's, and fail again and again. */
 };
 
+enum plot { PLOT_NONE, PLOT_EXPIRY, PLOT_SLEEPER, PLOT_STRAGGLER, PLOTS };
+
 enum tracing { TRACE_NONE, TRACE_FOCUS, TRACE_ALL };
 
 struct sim;
@@ -254,11 +258,12 @@ struct sim {
     struct setup setup;
     const struct policy *policy; /* The latest: setup.policy, or a reloaded copy. */
     enum flood flood;
+    enum plot plot;
     bool hasty;      /* Most jobs have a short time to start, and records are soon forgotten. */
     bool calm;       /* No faults, */
     bool gentle;     /* or none that can cost a worker a result, or Redis a record. */
     uint32_t faults; /* A bit for each that is allowed now. */
-    int mishap_percent, sick_percent, ambushes;
+    int mishap_percent, sick_percent, dawdle_percent, ambushes;
     int64_t heals_at, skew_max, outage_until[SIM_DEPENDENCIES];
     uint32_t pending; /* Jobs and verdicts that are yet to be written. */
 
@@ -417,7 +422,7 @@ void gateway_cancel(struct sim *sim, struct attempt *attempt);
 /* PENSTOCK_DONE, PENSTOCK_REJECTED, PENSTOCK_PENDING for a request that is still to land, or PENSTOCK_ABSENT. */
 enum penstock_outcome gateway_ledger(const struct sim *sim, const struct op *op);
 
-/* ---- operator.c, leader.c, faults.c ---- */
+/* ---- operator.c, leader.c, faults.c, plots.c ---- */
 
 void operator_notice(struct sim *sim, struct copy *entry, const struct envelope *envelope);
 void operator_pause(struct sim *sim, bool paused);
@@ -428,7 +433,13 @@ event_fn operator_brief;
 void leader_start(struct sim *sim);
 void leader_mark(struct sim *sim, const struct message *message);
 
+/* Sometimes changes the configuration and the faults that were drawn. */
+void plot_draw(struct sim *sim);
+/* The call has just begun, and its outcome is known. */
+void plot_ambush(struct sim *sim, const struct attempt *attempt);
 void faults_start(struct sim *sim);
+/* The length of a rollback is the age of its snapshot; with 0 it uses the last one. */
+void faults_plan(struct sim *sim, int64_t time, enum fault fault, struct host *host, int64_t length);
 /* The process has just called or published, which is when a fault hurts most. */
 void faults_tempt(struct sim *sim, struct process *process);
 

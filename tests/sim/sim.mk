@@ -36,5 +36,5 @@ run-sim-fixed: $(SIM)
 
 mutants: export MUTANT_COMPILE = $(COMPILE)
 mutants: export MUTANT_LIBS = $(LDFLAGS) $(LIBS)
-mutants: $(SIM) ## Break the core in many ways, and fail unless the simulator catches each
+mutants: $(SIM) $(SIM)-tight ## Break the core in many ways, and fail unless the simulator catches each
 	@python3 tests/sim/mutants.py $(BUILD) $(SIM_SOURCES)

@@ -72,7 +72,7 @@ void sim_at(struct sim *sim, int64_t time, event_fn *run, struct process *proces
 int64_t sim_latency(struct sim *sim)
 {
     if (mishap(sim, FAULT_SLOW))
-        return draw(sim, 10, chance(sim, 15) ? 4 * SECOND : 300);
+        return draw(sim, 10, chance(sim, sim->plot == PLOT_EXPIRY ? 50 : 15) ? 4 * SECOND : 300);
     return draw(sim, 0, 3);
 }
 

@@ -356,6 +356,8 @@ static void duel_once(struct duel *duel)
                                           .sequence = 10 + duel->sequence - (one_in(duel, 20) ? 10 : 0),
                                           .lease_ms = (int64_t)pick(duel, 6) * 200,
                                           .epoch = duel->real_epoch}};
+    if (one_in(duel, 20))
+        duel->real.batch.void_at = duel->now - 1 + (int64_t)pick(duel, 3);
     point_inside(&duel->real);
     draw_meters(duel, &duel->real);
     draw_ops(duel, &duel->real);

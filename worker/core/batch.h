@@ -6,6 +6,7 @@
  *   2. If the epoch is not the caller's, nothing else happens. (An epoch is made when there is none, or when the one
  *      that is there was stored under another run_id.) Nor does it if the worker's lease was last renewed by a batch
  *      with a higher `sequence`: this one was given up for lost and then overtaken, so its report is out of date.
+ *      Nor once `void_at` has come.
  *   3. The worker's lease is renewed, and each meter takes in what the worker reports.
  *   4. The other operations are tried in order. One sees what an earlier one wrote to the same key.
  * Steps 2 to 4 are atomic. The store never sends a batch twice; the core asks anew. */
@@ -94,6 +95,7 @@ struct batch {
     uint64_t worker;
     uint64_t sequence; /* Rises with each of the worker's batches. */
     int64_t lease_ms;  /* The worker is alive until now plus this. 0: it holds nothing, and its lease is left alone. */
+    int64_t void_at;   /* From then on, by Redis's clock, a record that is missing may have expired. 0: never. */
     struct batch_op *ops;
     struct batch_meter *meters;
     struct batch_needs *needs;

@@ -38,6 +38,9 @@ static void add_save(struct core *core, struct exchange *exchange, struct job *j
             op->expected = (struct bytes){0};
         return;
     }
+    int64_t *void_at = &exchange->batch.void_at;
+    if (job->void_at != 0 && (*void_at == 0 || job->void_at < *void_at))
+        *void_at = job->void_at;
     struct record record = job->record;
     record.epoch = core->epoch;
     if (job->save == SAVE_SENT)

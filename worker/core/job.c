@@ -30,13 +30,18 @@ bool job_has_foreign_deadline(const struct core *core, const struct job *job)
     return record->epoch != core->epoch && (record->state == RECORD_RUNNING || (record->unknown && record->epoch != 0));
 }
 
+/* On Redis's clock: when the record that an earlier owner may have left for an inherited job could expire. */
+static int64_t forgotten_at(const struct job *job)
+{
+    return job->partition->since + job_policy(job)->keep_ms;
+}
+
 bool job_is_in_doubt(const struct core *core, const struct job *job)
 {
     const struct partition *partition = job->partition;
     if (partition == NULL || !(job->inherited || job->doubted))
         return false;
-    return job->doubted || partition->epoch != core->epoch ||
-           to_store_time(core, core->now) - partition->since >= job_policy(job)->keep_ms;
+    return job->doubted || partition->epoch != core->epoch || to_store_time(core, core->now) >= forgotten_at(job);
 }
 
 void job_take_back_claim(struct job *job)
@@ -156,6 +161,9 @@ void job_save(struct core *core, struct job *job, enum save save)
         commit_take(core, job);
     job_set_phase(core, job, JOB_SAVING);
     job->save = save;
+    /* A claim is looked at again when it is granted. A save cannot be taken back, so Redis must refuse a late one. */
+    bool trusting = job->partition != NULL && job->inherited && job->doubt_until == 0 && job->stored.size == 0;
+    job->void_at = trusting && (save == SAVE_RECORD || save == SAVE_ENDING) ? forgotten_at(job) : 0;
     list_append(&core->saving, &job->link);
 }
 

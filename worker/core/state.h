@@ -221,6 +221,7 @@ struct job {
     struct ending_plan ending;  /* Being saved. */
     enum save save;
     int64_t doubt_until;  /* Not 0: an attempt that the record does not show may run until then. */
+    int64_t void_at;      /* The save must reach Redis before this, on its clock; or 0. */
     uint64_t closes;      /* The entry that its late result closes. */
     uint8_t publications; /* Bits of those still to do. */
     uint8_t tries;        /* Of a poll or a publication. */

@@ -16,7 +16,7 @@ if not stored_epoch or string.match(stored_epoch, '^%x+ %d+ (.*)$') ~= run_id th
     call('SET', EPOCH, new_epoch)
     stored_epoch = new_epoch
 end
-if string.sub(stored_epoch, 1, 16) ~= epoch or (lease_of(worker) or 0) > sequence then
+if string.sub(stored_epoch, 1, 16) ~= epoch or (lease_of(worker) or 0) > sequence or now >= void_at then
     return { now, stored_epoch, full and 1 or 0 }
 end
 

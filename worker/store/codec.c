@@ -100,6 +100,7 @@ static void pack_header(const struct session *session, const struct batch *batch
     pack_int(out, batch->worker, 8);
     pack_double(out, (double)batch->sequence);
     pack_double(out, (double)batch->lease_ms);
+    pack_double(out, (double)(batch->void_at != 0 ? batch->void_at : NEVER));
     pack_int(out, batch->meter_count, 2);
     pack_int(out, all_new(batch), 1);
     pack_epoch(out, batch->epoch);

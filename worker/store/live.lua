@@ -9,8 +9,8 @@ local KEYS, ARGV, unpack, call, pack, read = KEYS, ARGV, unpack, redis.call, str
 local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local LIVE, EPOCH, KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS = KEYS[1], KEYS[2], 2, 4
 
-local worker, sequence, lease_ms, meter_count, all_new, epoch, spare_epoch, run_id =
-    read('<c8ddHBc16c16Bc0', ARGV[1])
+local worker, sequence, lease_ms, void_at, meter_count, all_new, epoch, spare_epoch, run_id =
+    read('<c8dddHBc16c16Bc0', ARGV[1])
 local time = call('TIME')
 local now = time[1] * 1000 + floor(time[2] / 1000)
 

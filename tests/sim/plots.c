@@ -1,0 +1,75 @@
+/* plots.c: some faults show only when several unlikely things meet. A plot bends a seed's world so that they often do.
+ * It scripts nothing about the workers, and the judges are the same. */
+#include "tests/sim/sim.h"
+
+#define PLOT_PERCENT 15
+
+/* Records expire about when a dead worker's partitions reach their next owner, whose messages are slow. */
+static void plot_expiry(struct sim *sim)
+{
+    struct policy *policy = &sim->setup.policy;
+    policy->session_ms = draw(sim, 6 * SECOND, 8 * SECOND);
+    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++) {
+        type->queue_ms = draw(sim, 2 * SECOND, 5 * SECOND);
+        type->keep_ms = policy->session_ms + draw(sim, 0, 3 * SECOND);
+    }
+    sim->faults |= 1U << FAULT_CRASH | 1U << FAULT_SLOW;
+    sim->mishap_percent = (int)draw(sim, 20, 50);
+}
+
+/* A worker sleeps through its call's takeover, and Redis then goes back to when it fell asleep. */
+static void plot_sleeper(struct sim *sim)
+{
+    struct policy *policy = &sim->setup.policy;
+    policy->session_ms = draw(sim, 6 * SECOND, 8 * SECOND);
+    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++) {
+        type->attempt_ms = draw(sim, 500, 3 * SECOND);
+        type->on_unknown = chance(sim, 70) ? UNKNOWN_RETRY : type->on_unknown;
+        type->retry = (struct retry_policy){.max_attempts = 6, .base_ms = 4 * SECOND, .cap_ms = 8 * SECOND};
+    }
+    sim->faults |= 1U << FAULT_FREEZE | 1U << FAULT_REDIS_ROLLBACK;
+    sim->sick_percent = (int)draw(sim, 60, 95);
+}
+
+/* Ordered calls run on after their partitions have moved and their records are lost, while the queue's time runs out.
+ */
+static void plot_straggler(struct sim *sim)
+{
+    struct policy *policy = &sim->setup.policy;
+    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++) {
+        type->ordered = type->workflow == NULL;
+        type->on_unknown = UNKNOWN_RETRY;
+        type->attempt_ms = draw(sim, 8 * SECOND, 20 * SECOND);
+        type->total_ms += type->attempt_ms;
+        type->queue_ms = draw(sim, 2 * SECOND, 15 * SECOND);
+    }
+    sim->faults |= 1U << FAULT_REBALANCE | 1U << FAULT_REDIS_FLUSH;
+    sim->dawdle_percent = (int)draw(sim, 10, 40);
+}
+
+void plot_draw(struct sim *sim)
+{
+    static void (*const plots[PLOTS])(struct sim *) = {
+        [PLOT_EXPIRY] = plot_expiry, [PLOT_SLEEPER] = plot_sleeper, [PLOT_STRAGGLER] = plot_straggler};
+    if (sim->calm || !chance(sim, PLOT_PERCENT))
+        return;
+    sim->plot = (enum plot)draw(sim, PLOT_NONE + 1, PLOTS - 1);
+    sim->host_count = (size_t)draw(sim, 2, HOSTS_MAX);
+    if (chance(sim, 70))
+        sim->faults = 0;
+    plots[sim->plot](sim);
+}
+
+void plot_ambush(struct sim *sim, const struct attempt *attempt)
+{
+    struct host *host = attempt->process->host;
+    enum penstock_outcome outcome = attempt->result.outcome;
+    if (sim->plot == PLOT_EXPIRY && outcome == PENSTOCK_DONE && chance(sim, 15)) {
+        faults_plan(sim, attempt->over + draw(sim, 0, 200), FAULT_CRASH, host, 0);
+    } else if (sim->plot == PLOT_SLEEPER && (outcome == PENSTOCK_FAILED || outcome == PENSTOCK_DENIED)) {
+        int64_t length = sim->policy->session_ms + draw(sim, 2 * SECOND, 10 * SECOND);
+        int64_t age = length - draw(sim, 0, SECOND);
+        faults_plan(sim, sim->now, FAULT_FREEZE, host, length);
+        faults_plan(sim, sim->now + age, FAULT_REDIS_ROLLBACK, host, age);
+    }
+}
