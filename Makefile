@@ -29,7 +29,8 @@ PROJECT_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread -fPIC -fvisibility=hidden $(WAR
 	-Iworker/include -Iworker -I. -I$(BUILD)/generated $(PACKAGE_CFLAGS)
 LIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES) 2>/dev/null || true) -pthread -lm
 
-COMPILE = $(CC) $(PROJECT_CFLAGS) $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
+# Distributions add -flto to CFLAGS. The archive's names cannot be made local in such objects.
+COMPILE = $(CC) $(PROJECT_CFLAGS) $(SANITIZER) $(CPPFLAGS) $(CFLAGS) -fno-lto
 # Links a rule's objects, then its archives.
 LINK = $(CC) $(SANITIZER) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 

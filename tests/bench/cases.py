@@ -38,7 +38,9 @@ def drain_guarded(run: Run, process: Process, jobs: int) -> Figures:
     figures = run.drain(process, jobs)
     keys = run.fleet.redis.client.dbsize()
     assert keys >= jobs, f"only {keys} of {jobs} jobs left a record in Redis"
-    return figures | {"redis_bytes": (redis_bytes(run) - before) / keys}
+    cpu = run.fleet.redis.client.info("cpu")
+    redis_cpu_us = (cpu["used_cpu_sys"] + cpu["used_cpu_user"]) / jobs * 1e6
+    return figures | {"redis_bytes": (redis_bytes(run) - before) / keys, "redis_cpu_us": redis_cpu_us}
 
 
 def throughput(rig: Rig, pool: bool = False, **settings: Any) -> Figures:

@@ -22,7 +22,7 @@ class Mutant(NamedTuple):
     tight: bool = False  # It shows only where a bound of the core is reached.
 
 
-UNFINISHED = "ranges_add(&checkpoint->entries[i].unfinished, job->offset, rest ? NEVER : job->offset + 1);"
+UNFINISHED = "ranges_add(&checkpoint->entries[i].unfinished, seat->offset, rest ? NEVER : seat->offset + 1);"
 
 MUTANTS = [
     Mutant(

@@ -14,12 +14,6 @@ struct bytes bytes_copy(struct bytes from)
     return (struct bytes){data, from.size};
 }
 
-void bytes_free(struct bytes *bytes)
-{
-    free((void *)bytes->data);
-    *bytes = (struct bytes){0};
-}
-
 bool bytes_to_int(struct bytes text, int64_t *out)
 {
     bool negative = text.size > 0 && text.data[0] == '-';

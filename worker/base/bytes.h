@@ -2,6 +2,7 @@
 #ifndef PENSTOCK_BYTES_H
 #define PENSTOCK_BYTES_H
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/base.h"
@@ -43,7 +44,14 @@ static inline struct bytes bytes_place(char **at, struct bytes from)
 
 /* A copy with a NUL after it, which the caller frees with bytes_free(). Absent stays absent. */
 struct bytes bytes_copy(struct bytes from);
-void bytes_free(struct bytes *bytes);
+
+static inline void bytes_free(struct bytes *bytes)
+{
+    if (bytes->data != NULL) /* Most are absent, and this spares the call. */
+        free((void *)bytes->data);
+    *bytes = (struct bytes){0};
+}
+
 /* The whole of `text` as a decimal number from -NEVER to NEVER. */
 bool bytes_to_int(struct bytes text, int64_t *out);
 

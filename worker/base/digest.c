@@ -1,5 +1,7 @@
 #include "base/digest.h"
 
+#include <endian.h>
+
 /* OpenSSL 3's EVP calls allocate and lock, which costs more than hashing a job's name. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
@@ -9,13 +11,23 @@ void digest_parts(const struct bytes *parts, size_t count, unsigned char out[32]
 {
     SHA256_CTX sha;
     SHA256_Init(&sha);
+    char gathered[256]; /* Each update costs as much as hashing a short part. */
+    size_t used = 0;
     for (size_t i = 0; i < count; i++) {
         size_t size = parts[i].size;
-        unsigned char length[4] = {(unsigned char)(size >> 24), (unsigned char)(size >> 16), (unsigned char)(size >> 8),
-                                   (unsigned char)size};
-        SHA256_Update(&sha, length, sizeof length);
-        SHA256_Update(&sha, parts[i].data, size);
+        uint32_t length = htobe32((uint32_t)size);
+        memcpy(gathered + used, &length, sizeof length);
+        used += sizeof length;
+        if (used + size + sizeof length > sizeof gathered) {
+            SHA256_Update(&sha, gathered, used);
+            SHA256_Update(&sha, parts[i].data, size);
+            used = 0;
+        } else if (size > 0) {
+            memcpy(gathered + used, parts[i].data, size);
+            used += size;
+        }
     }
+    SHA256_Update(&sha, gathered, used);
     SHA256_Final(out, &sha);
 }
 

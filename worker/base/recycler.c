@@ -21,6 +21,7 @@ void *recycler_take(struct recycler *recycler, size_t size)
         return xmalloc(steps * RECYCLER_STEP);
     void **block = recycler->spare[steps];
     recycler->spare[steps] = *block;
+    prefetch(*block, steps * RECYCLER_STEP);
     recycler->bytes -= steps * RECYCLER_STEP;
     return block;
 }
@@ -35,15 +36,6 @@ void recycler_give(struct recycler *recycler, void *block, size_t size)
     *(void **)block = recycler->spare[steps];
     recycler->spare[steps] = block;
     recycler->bytes += steps * RECYCLER_STEP;
-}
-
-void recycler_replace(struct recycler *recycler, struct bytes *owned, struct bytes from)
-{
-    struct bytes old = *owned;
-    *owned = (struct bytes){from.size > 0 ? memcpy(recycler_take(recycler, from.size), from.data, from.size) : NULL,
-                            from.size};
-    if (old.data != NULL)
-        recycler_give(recycler, (void *)old.data, old.size);
 }
 
 void recycler_free(struct recycler *recycler)

@@ -3,7 +3,7 @@
 #ifndef PENSTOCK_RECYCLER_H
 #define PENSTOCK_RECYCLER_H
 
-#include "base/bytes.h"
+#include "base/base.h"
 
 #define RECYCLER_STEP 32
 #define RECYCLER_SIZES 64            /* Larger blocks go straight back to malloc, */
@@ -17,8 +17,6 @@ struct recycler {
 __attribute__((returns_nonnull)) void *recycler_take(struct recycler *recycler, size_t size);
 /* `size` is what was asked for. Accepts NULL. */
 void recycler_give(struct recycler *recycler, void *block, size_t size);
-/* Makes *owned, which is absent or came from here, a copy of `from`; or absent, if that is empty. */
-void recycler_replace(struct recycler *recycler, struct bytes *owned, struct bytes from);
 void recycler_free(struct recycler *recycler);
 
 #endif

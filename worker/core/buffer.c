@@ -93,22 +93,23 @@ struct job *job_replace(struct core *core, struct job *old)
     job->expires = old->expires;
     job->ordered = old->ordered;
     job->touched = true;
-    recycler_replace(&core->recycler, &job->stored, old->stored);
+    job_set_stored(job, old->stored);
     job_set_record(job, &old->record);
 
     job->partition = old->partition;
-    list_insert_after(&old->in_partition, &job->in_partition);
+    if (old->partition != NULL)
+        roster_replace(&old->partition->roster, old, job);
+    old->partition = NULL;
     order_replace(core, old, job);
-    job_disown(core, old);
     return job;
 }
 
 void job_disown(struct core *core, struct job *job)
 {
     order_leave(core, job);
+    if (job->partition != NULL)
+        roster_replace(&job->partition->roster, job, NULL);
     job->partition = NULL;
-    list_remove(&job->in_partition);
-    list_append(&core->orphans, &job->in_partition);
 }
 
 void job_free(struct core *core, struct job *job)
@@ -117,15 +118,14 @@ void job_free(struct core *core, struct job *job)
     core->phases[JOB_NEW]--;
     if (core->alone == job)
         core->alone = NULL;
-    order_leave(core, job);
-    list_remove(&job->in_partition);
+    job_disown(core, job);
     list_remove(&job->in_lane);
     account(core, job, -1);
     if (list_empty(&job->lane->jobs)) {
         list_remove(&job->lane->link);
         lane_release(core, job->lane);
     }
-    recycler_replace(&core->recycler, &job->stored, (struct bytes){0});
+    job_set_stored(job, (struct bytes){0});
     bytes_free(&job->body);
     bytes_free(&job->record.error);
     bytes_free(&job->record.output);
@@ -174,6 +174,19 @@ void job_set_record(struct job *job, const struct record *record)
     job->record = *record;
     job->record.error = error;
     job->record.output = output;
+}
+
+void job_set_stored(struct job *job, struct bytes packed)
+{
+    struct bytes old = job->stored;
+    if (packed.size > sizeof job->stored_room)
+        job->stored = bytes_copy(packed);
+    else if (packed.size > 0)
+        job->stored = (struct bytes){memmove(job->stored_room, packed.data, packed.size), packed.size};
+    else
+        job->stored = (struct bytes){0};
+    if (old.size > sizeof job->stored_room)
+        bytes_free(&old);
 }
 
 void job_set_error(struct job *job, struct bytes error)

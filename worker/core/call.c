@@ -134,6 +134,7 @@ bool call_next(struct core *core, struct effect *out)
         return false;
     struct job *job = CONTAINER_OF(start ? core->starting.next : core->cancelling.next, struct job, link);
     list_remove(&job->link);
+    job_prefetch(core->starting.next);
     list_append(start && job->cancelled ? &core->cancelling : &core->calling, &job->link);
     job->handed_over = true;
     out->kind = start ? EFFECT_CALL : EFFECT_CANCEL;

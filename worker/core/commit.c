@@ -39,10 +39,9 @@ bool commit_fences(struct core *core, struct job *job)
 static void lift_fence(struct core *core, struct partition *partition)
 {
     partition->fenced = false;
-    LIST_EACH (link, &partition->jobs) {
-        struct job *job = CONTAINER_OF(link, struct job, in_partition);
-        if (job->phase == JOB_SLEEPING && job->timer.place == 0)
-            job_sleep(core, job, core->now);
+    ROSTER_EACH (seat, &partition->roster) {
+        if (seat->job->phase == JOB_SLEEPING && seat->job->timer.place == 0)
+            job_sleep(core, seat->job, core->now);
     }
 }
 
@@ -102,19 +101,22 @@ static void gather(struct core *core, struct partition *partition, int64_t inher
         inherited[i] = track_next(track) < track->inherited ? track->inherited : 0;
         holes |= ranges_count(&track->todo) > 1;
     }
-    /* Under load most of the buffer lies past all that was taken. One range says so, and spares the walk. */
+    /* With slow handlers most of the buffer lies past all that was taken. One range says so. */
     const struct track *main = partition->tracks[0];
-    bool plain = partition->track_count == 1 && !partition->shuffled;
-    int64_t untouched_from = plain ? max64(main->reach, main->inherited) : NEVER, admitted_at = NEVER;
-    LIST_EACH (link, &partition->jobs) {
-        const struct job *job = CONTAINER_OF(link, struct job, in_partition);
-        size_t i = index_of(partition, job->lane);
-        bool rest = job->offset >= untouched_from;
-        ranges_add(&checkpoint->entries[i].unfinished, job->offset, rest ? NEVER : job->offset + 1);
-        admitted_at = min64(admitted_at, job->admitted_at);
-        holes |= job->range_end < NEVER;
+    bool single = partition->track_count == 1;
+    int64_t untouched_from = single && !partition->roster.shuffled ? max64(main->reach, main->inherited) : NEVER;
+    roster_tidy(&partition->roster);
+    int64_t admitted_at = partition->roster.taken > 0 ? partition->roster.seats[0].job->admitted_at : NEVER;
+    ROSTER_EACH (seat, &partition->roster) {
+        const struct job *job = seat->job;
+        size_t i = single ? 0 : index_of(partition, job->lane);
+        bool rest = seat->offset >= untouched_from;
+        ranges_add(&checkpoint->entries[i].unfinished, seat->offset, rest ? NEVER : seat->offset + 1);
+        holes |= !seat->plain && job->range_end < NEVER;
         if (rest)
             break;
+        if (seat->plain)
+            continue;
         if (job->inherited)
             inherited[i] = max64(inherited[i], job->offset + 1);
         if (job->doubted || (job->inherited && partition->epoch != core->epoch))

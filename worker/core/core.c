@@ -109,9 +109,8 @@ struct core *core_new(const struct policy *policy, uint64_t seed)
     core->heartbeat_at = core->claim_at = core->commit_retry_at = -NEVER;
     struct list *lists[] = {&core->tenants,    &core->idle_tenants, &core->queued_types, &core->starved_lanes,
                             &core->gated,      &core->saving,       &core->starting,     &core->calling,
-                            &core->cancelling, &core->publishing,   &core->orphans,      &core->partitions,
-                            &core->steered,    &core->seeking,      &core->unreported,   &core->holding,
-                            &core->notes};
+                            &core->cancelling, &core->publishing,   &core->partitions,   &core->steered,
+                            &core->seeking,    &core->unreported,   &core->holding,      &core->notes};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         list_init(lists[i]);
 
@@ -148,8 +147,10 @@ void core_free(struct core *core)
         return;
     core->epoch = 0; /* No last commit is wanted. */
     core_revoke(core);
-    LIST_EACH (link, &core->orphans)
-        job_free(core, CONTAINER_OF(link, struct job, in_partition));
+    for (struct type *type = core->types; type <= core->other; type++)
+        while (!list_empty(&type->lanes))
+            job_free(core,
+                     CONTAINER_OF(CONTAINER_OF(type->lanes.next, struct lane, link)->jobs.next, struct job, in_lane));
     tenants_free(core);
     for (struct note note; note_next(core, &note);)
         continue;
@@ -256,11 +257,11 @@ bool core_next_effect(struct core *core, struct effect *out)
 static void reconsider_jobs(struct core *core)
 {
     saves_reconsider(core);
-    LIST_EACH (place, &core->partitions) {
-        LIST_EACH (link, &CONTAINER_OF(place, struct partition, link)->jobs) {
-            struct job *job = CONTAINER_OF(link, struct job, in_partition);
-            if (job_idle(job) && job->phase != JOB_BLOCKED)
-                job_proceed(core, job);
+    LIST_EACH (link, &core->partitions) {
+        const struct roster *roster = &CONTAINER_OF(link, struct partition, link)->roster;
+        ROSTER_EACH (seat, roster) {
+            if (job_idle(seat->job) && seat->job->phase != JOB_BLOCKED)
+                job_proceed(core, seat->job);
         }
     }
 }

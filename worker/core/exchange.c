@@ -64,6 +64,7 @@ static void add_work(struct core *core, struct exchange *exchange)
     while (!list_empty(&core->saving) && batch->op_count < BATCH_OPS_MAX && exchange->values.size < VALUES_MAX) {
         struct job *job = CONTAINER_OF(core->saving.next, struct job, link);
         list_remove(&job->link);
+        job_prefetch(core->saving.next);
         others += job->save != SAVE_DONE;
         add_save(core, exchange, job);
     }
@@ -186,7 +187,7 @@ static void put_answered(struct core *core, const struct exchange *exchange, str
         job->closes = old.entry;
     adopt_written(job, exchange, op);
     if (job->record.unsent)
-        recycler_replace(&core->recycler, &job->stored, op->value);
+        job_set_stored(job, op->value);
     job_proceed(core, job);
 }
 
@@ -202,7 +203,7 @@ static void swap_answered(struct core *core, const struct exchange *exchange, st
     } else {
         if (job->save != SAVE_CHECK) {
             adopt_written(job, exchange, op);
-            recycler_replace(&core->recycler, &job->stored, op->value);
+            job_set_stored(job, op->value);
         }
         job->checked = true;
         job_proceed(core, job);
@@ -231,7 +232,7 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
     enum batch_status status = exchange->batch.status;
     limits_answered(core, exchange, job, op);
     if (status == BATCH_OK && op->result == OP_OK) {
-        recycler_replace(&core->recycler, &job->stored, op->value);
+        job_set_stored(job, op->value);
         if (call_may_start(core, job)) {
             adopt_written(job, exchange, op);
             call_start(core, job);

@@ -7,7 +7,7 @@
 struct arrival {
     struct job_source source;
     struct message message;
-    struct envelope envelope;
+    struct envelope *envelope;   /* Only in one of our own topics. */
     const char *problem, *where; /* Why it cannot run. */
     const struct selector *selector;
     enum reason reason;
@@ -50,7 +50,8 @@ static struct lane *user_lane(struct core *core, const struct topic *topic, stru
 static struct lane *own_lane(struct core *core, const struct topic *topic, const struct message *message,
                              struct arrival *arrival)
 {
-    struct envelope *envelope = &arrival->envelope;
+    struct envelope *envelope = arrival->envelope = &core->arriving;
+    *envelope = (struct envelope){0};
     const char *problem = envelope_read(message, envelope, &arrival->message, &core->reading);
     if (problem != NULL) {
         refuse(arrival, REASON_INVALID, "not a job", problem);
@@ -173,7 +174,7 @@ static void take_in_envelope(struct core *core, struct job *job, const struct en
         record = (struct record){.error = record.error};
     job_set_record(job, &record);
     if (envelope->verdict == VERDICT_NONE && record.state != RECORD_NONE)
-        recycler_replace(&core->recycler, &job->stored, envelope->record);
+        job_set_stored(job, envelope->record);
 }
 
 static void end_as_refused(struct core *core, struct job *job, const struct arrival *arrival)
@@ -194,21 +195,18 @@ static void admit(struct core *core, struct partition *partition, struct track *
 {
     struct job *job = job_new(core, &arrival->source);
     struct range range = ranges_at(&track->todo, 0);
-    job->partition = partition;
-    partition->shuffled =
-        !list_empty(&partition->jobs) &&
-        (partition->shuffled || range.start < CONTAINER_OF(partition->jobs.prev, struct job, in_partition)->offset);
-    list_append(&partition->jobs, &job->in_partition);
     job->offset = range.start;
     job->range_end = range.end;
     job->inherited = job->offset < track->inherited;
     job->doubted = job->offset < track->doubt;
+    job->partition = partition;
+    roster_add(&partition->roster, job);
     job->early = arrival->early;
     job->first_partition = job->carried != NULL ? (int32_t)job->carried->partition : partition->number;
     set_times(core, job, arrival);
     track->head_since = job->since;
     if (job->carried != NULL)
-        take_in_envelope(core, job, &arrival->envelope);
+        take_in_envelope(core, job, arrival->envelope);
     job->record.fingerprint = digest_fast(job->message.value, 0);
 
     if (job_policy(job)->sends_headers && message_size(&job->message) - job->message.value.size > SENT_HEADERS_MAX)
@@ -220,7 +218,7 @@ static void admit(struct core *core, struct partition *partition, struct track *
         ending_move(core, job);
     } else if (job->record.state == RECORD_NONE && job->decided.reason == REASON_REVIEW_TIMEOUT) {
         /* Its entry had no record: a conflict, or one whose record could not be read. */
-        job->record.unknown = arrival->envelope.unknown;
+        job->record.unknown = arrival->envelope->unknown;
         ending_without_record(job, job->decided.state, REASON_REVIEW_TIMEOUT);
         job_proceed(core, job);
     } else {
@@ -241,12 +239,12 @@ static bool tier_holds(struct core *core, struct partition *partition, const str
         return false;
     if (partition->tier_offset != message->offset) {
         int64_t delay_ms = INT64_C(1000) << 2 * min64(partition->number, WAIT_TIERS - 1);
-        int64_t until = min64(min64(message->timestamp, core->wall) + delay_ms, arrival->envelope.wake);
-        const struct type_policy *policy = policy_type(core->policy, arrival->envelope.type);
+        int64_t until = min64(min64(message->timestamp, core->wall) + delay_ms, arrival->envelope->wake);
+        const struct type_policy *policy = policy_type(core->policy, arrival->envelope->type);
         partition->tier_offset = message->offset;
         partition->tier_until = from_wall_time(core, until);
         partition->head_type = policy != NULL ? &core->types[policy - core->policy->types] : core->other;
-        partition->tracks[0]->head_since = arrival->envelope.due;
+        partition->tracks[0]->head_since = arrival->envelope->due;
     }
     return core->now < partition->tier_until;
 }
@@ -265,7 +263,8 @@ static bool pass_over(struct core *core, struct partition *partition, enum reade
     bool shared = partition->topic->type_count > 1 && lane->type != core->other;
     if (track == partition->tracks[0] && shared && track_split(core, partition, lane, SCOPE_TYPE) != NULL)
         track = track_of(partition, lane);
-    int64_t written = arrival->envelope.due != 0 ? arrival->envelope.due : arrival->message.timestamp;
+    const struct envelope *envelope = arrival->envelope;
+    int64_t written = envelope != NULL && envelope->due != 0 ? envelope->due : arrival->message.timestamp;
     track->head_since = written > 0 ? min64(written, core->wall) : core->wall;
     if (track == partition->tracks[0]) {
         partition->head_type = partition->readers[reader].full = lane->type;

@@ -92,7 +92,7 @@ static void found_other(struct core *core, struct job *job, const struct record 
 void job_merge(struct core *core, struct job *job, struct bytes found, bool owner_alive)
 {
     struct record theirs;
-    recycler_replace(&core->recycler, &job->stored, found);
+    job_set_stored(job, found);
     if (!record_unpack(found, &theirs)) {
         job->record.unknown = true;
         job_set_error(job, bytes_of("its record in Redis is damaged, or was written by a newer release"));

@@ -107,7 +107,6 @@ enum penstock_status core_assign(struct core *core, const struct assignment *ass
         .since = checkpoint->since,
         .holes_since = checkpoint->oldest,
     };
-    list_init(&partition->jobs);
     list_append(&core->partitions, &partition->link);
     for (size_t i = 0; i < checkpoint->count; i++)
         inherit(core, partition, &checkpoint->entries[i], assignment->log_end);
@@ -121,13 +120,13 @@ enum penstock_status core_assign(struct core *core, const struct assignment *ass
 static void partition_free(struct core *core, struct partition *partition)
 {
     /* Letting go is not finishing: the last commit still has these jobs as unfinished. */
-    LIST_EACH (link, &partition->jobs) {
-        struct job *job = CONTAINER_OF(link, struct job, in_partition);
-        if (job_idle(job))
-            job_free(core, job);
+    ROSTER_EACH (seat, &partition->roster) {
+        if (job_idle(seat->job))
+            job_free(core, seat->job);
         else
-            job_disown(core, job);
+            job_disown(core, seat->job);
     }
+    roster_tidy(&partition->roster);
     while (partition->track_count > 0)
         track_remove(core, partition, partition->track_count - 1);
     for (enum reader reader = 0; reader < READERS; reader++)

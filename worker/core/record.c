@@ -2,6 +2,8 @@
  * those fields, and then the error and the output. Integers are little-endian; all but the fixed ones are varints. */
 #include "core/record.h"
 
+#include <endian.h>
+
 #include "base/digest.h"
 
 #define RECORD_FORMAT 1
@@ -31,9 +33,9 @@ enum { FLAG_UNKNOWN = 1, FLAG_UNSENT = 2 };
 
 static unsigned char *put_fixed(unsigned char *at, uint64_t value)
 {
-    for (int i = 0; i < 8; i++)
-        *at++ = (unsigned char)(value >> 8 * i);
-    return at;
+    value = htole64(value);
+    memcpy(at, &value, sizeof value);
+    return at + sizeof value;
 }
 
 static unsigned char *put_varint(unsigned char *at, uint64_t value)

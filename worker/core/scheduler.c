@@ -210,7 +210,7 @@ struct job *scheduler_next(struct core *core)
         list_remove(&type->turn); /* lane_refresh() puts it back, last. */
         job_set_phase(core, job, may_start ? JOB_CLAIMING : JOB_GATED);
         charge(lane, 1);
-        prefetch(lane->fresh.next, sizeof *job); /* It has been waiting long enough to have left the cache. */
+        job_prefetch(lane->fresh.next);
         if (!may_start) {
             list_append(&core->gated, &job->link);
             continue;

@@ -15,6 +15,7 @@
 #include "core/checkpoint.h"
 #include "core/core.h"
 #include "core/envelope.h"
+#include "core/roster.h"
 
 /* ---- Limits ---- */
 
@@ -144,9 +145,8 @@ struct partition {
     int32_t number;
     void *user;
     struct list link, steered, seeking; /* In the core's lists. */
-    struct list jobs;                   /* In the order of admission, */
-    bool shuffled;                      /* which is that of their offsets unless this is set. */
-    struct track *tracks[TRACKS_MAX];   /* The main one is first. */
+    struct roster roster;
+    struct track *tracks[TRACKS_MAX]; /* The main one is first. */
     size_t track_count;
 
     struct {
@@ -198,12 +198,13 @@ struct ending_plan {
 struct job {
     enum job_phase phase;
     struct list link; /* In the queue of its phase. */
-    struct list in_lane, in_partition;
+    struct list in_lane;
     struct list in_key; /* A ring of the jobs with its key; the first is in core.keys. */
     struct table_entry key_entry;
     struct heap_node timer;
     struct lane *lane;
     struct partition *partition; /* NULL once it is no longer ours to finish. */
+    uint64_t seat;               /* In that partition's roster. */
     uint64_t serial;
     int64_t offset, range_end; /* Where it was read, and the end of the `todo` range that it was in. */
     int64_t size, admitted_at;
@@ -216,7 +217,8 @@ struct job {
     int64_t since, wake, expires; /* Wall times: written or fell due; not before; its deadline, or NEVER. */
 
     struct record record;       /* What we know. It owns its error and output. */
-    struct bytes stored;        /* What we take Redis to hold. */
+    struct bytes stored;        /* What we take Redis to hold, */
+    char stored_room[48];       /* which is here unless it is long. */
     struct ending_plan decided; /* By a call or a verdict. It stands unless another copy got there first. */
     struct ending_plan ending;  /* Being saved. */
     enum save save;
@@ -291,14 +293,14 @@ struct core {
     size_t idle_tenant_count;
     struct heap job_timers, tenant_timers;
     struct list queued_types, starved_lanes;
-    struct list gated, saving, starting, calling, cancelling, publishing, orphans;
+    struct list gated, saving, starting, calling, cancelling, publishing;
     uint32_t phases[JOB_PHASES];
     struct job *alone; /* It may have crashed a worker, so nothing runs beside it. */
 
     /* The buffer is counted in one measure that bounds both jobs and bytes: a job takes its size, or `unit` if more. */
     int64_t unit, capacity, guarantee, held, pooled, bytes;
     uint32_t job_count;
-    struct recycler recycler; /* Of jobs, and their `stored`. */
+    struct recycler recycler;
 
     struct list partitions, steered, seeking;
     size_t track_count, readers_holding;
@@ -324,6 +326,7 @@ struct core {
     struct list notes;
     void *last_note;
     struct buf scratch, tenant_text, id_text, key_text;
+    struct envelope arriving;
     struct envelope_space reading, writing;
 };
 
@@ -401,6 +404,12 @@ void tenants_free(struct core *core);
 bool core_is_paused(const struct core *core, enum pause_kind kind, struct bytes name);
 
 /* buffer.c: the memory of jobs, and who may have more of it. */
+/* Starts loading the job behind this member of a queue. A job that has waited at all has left the CPU's cache. */
+static inline void job_prefetch(const struct list *link)
+{
+    prefetch((const char *)link - offsetof(struct job, link), sizeof(struct job));
+}
+
 struct job_source {
     struct lane *lane;
     struct bytes id, topic;
@@ -417,6 +426,7 @@ void job_disown(struct core *core, struct job *job);
 void job_free(struct core *core, struct job *job);
 void job_set_phase(struct core *core, struct job *job, enum job_phase phase);
 void job_set_record(struct job *job, const struct record *record);
+void job_set_stored(struct job *job, struct bytes packed);
 void job_set_error(struct job *job, struct bytes error);
 
 /* room.c */

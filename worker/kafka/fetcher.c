@@ -49,7 +49,8 @@ struct fetcher {
     int64_t taken, taken_bytes; /* From librdkafka's queue, since it was last empty. */
     int64_t blocked_since;      /* When the backlogs' bound first kept that queue from being emptied; else NEVER. */
     int64_t chores_at;
-    bool ask_all; /* Some feed far down the line was taken from lately, so it is worth going that far. */
+    bool passed_on; /* In this call, a record went straight to the sink, as no other was waiting. */
+    bool ask_all;   /* Some feed far down the line was taken from lately, so it is worth going that far. */
     struct feed *favoured;
     rd_kafka_queue_t *favoured_queue;
     int64_t favour_until, small_favour_at, wait_ms;
@@ -273,7 +274,10 @@ static void take(struct fetcher *fetcher, const rd_kafka_message_t *record, int6
         if (record->offset < feed->next)
             return;
         struct message message = client_view(record, &fetcher->headers);
-        hold(feed, HELD_RECORD, &message);
+        if (fetcher->holding_count == 0 && fetcher->sink.offer(feed->user, &message))
+            fetcher->passed_on = true;
+        else
+            hold(feed, HELD_RECORD, &message);
         feed->next = record->offset + 1;
     } else if (record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         feed->next = max64(feed->next, record->offset);
@@ -401,7 +405,8 @@ bool fetcher_deliver(struct fetcher *fetcher, int64_t now)
         if (now - fetcher->blocked_since >= STALL_MS)
             make_room(fetcher, now);
     }
-    bool more = drain(fetcher, now);
+    fetcher->passed_on = false;
+    bool more = drain(fetcher, now) || fetcher->passed_on;
     return offer_all(fetcher, chores || fetcher->ask_all ? NEVER : TURN_REFUSALS) || more;
 }
 

@@ -135,6 +135,7 @@ static void deliver(uv_async_t *wake)
 
     for (struct task *task; (task = tasks_take(&finished)) != NULL;) {
         penstock_job *job = job_of(task);
+        prefetch(finished.first, sizeof *job);
         if (!calls->closed)
             calls->sink.result(calls->sink.user, job->call.job, &job->result);
         retire(calls, job);
@@ -182,6 +183,7 @@ penstock_job *calls_start(struct calls *calls, const struct call *call)
     assert(call->type < calls->bindings->count);
     struct task *spare = tasks_take(&calls->spare);
     penstock_job *job = spare != NULL ? job_of(spare) : xmalloc(sizeof *job);
+    prefetch(calls->spare.first, sizeof *job);
     *job = (penstock_job){.calls = calls,
                           .bindings = calls->bindings,
                           .handler = &calls->bindings->items[call->type].handler,

@@ -52,22 +52,49 @@ static struct bytes key_of(const struct batch_op *op)
     return (struct bytes){(const char *)op->key, sizeof op->key};
 }
 
-static void add_put(const struct session *session, const struct batch_op *op, bool by_script, struct buf *out)
+/* What comes before a put's key and after its value. Most of a batch's puts share them. */
+struct put_frame {
+    int64_t keep_ms;
+    struct buf head, tail;
+};
+
+static void frame_put(const struct session *session, int64_t keep_ms, bool by_script, struct put_frame *frame)
 {
-    size_t argument_count = op->keep_ms > 0 ? 4 : 2;
+    size_t argument_count = keep_ms > 0 ? 4 : 2;
+    frame->keep_ms = keep_ms;
+    buf_clear(&frame->head);
+    buf_clear(&frame->tail);
     if (by_script) {
-        session_add_script(session, out, SCRIPT_PUT, 1, argument_count);
+        session_add_script(session, &frame->head, SCRIPT_PUT, 1, argument_count);
     } else {
-        resp_add_command(out, 2 + argument_count);
-        resp_add_text(out, "SET");
+        resp_add_command(&frame->head, 2 + argument_count);
+        resp_add_text(&frame->head, "SET");
     }
-    session_add_key(session, out, key_of(op));
-    resp_add_bytes(out, op->value);
-    if (op->keep_ms > 0) {
-        resp_add_text(out, "PX");
-        resp_add_int(out, op->keep_ms);
+    if (keep_ms > 0) {
+        resp_add_text(&frame->tail, "PX");
+        resp_add_int(&frame->tail, keep_ms);
     }
-    resp_add_text(out, "GET");
+    resp_add_text(&frame->tail, "GET");
+}
+
+static size_t add_puts(const struct session *session, const struct batch *batch, bool by_script, struct buf *out)
+{
+    struct put_frame frame = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < batch->op_count; i++) {
+        const struct batch_op *op = &batch->ops[i];
+        if (op->kind != OP_PUT)
+            continue;
+        if (count++ == 0 || op->keep_ms != frame.keep_ms)
+            frame_put(session, op->keep_ms, by_script, &frame);
+        buf_add_bytes(out, buf_bytes(&frame.head));
+        session_add_key(session, out, key_of(op));
+        resp_add_bytes(out, op->value);
+        buf_add_bytes(out, buf_bytes(&frame.tail));
+    }
+    buf_free(&frame.head);
+    buf_free(&frame.tail);
+    return count;
 }
 
 /* Whether all but the puts are claims that expect no record, with no key twice. Keys are digests, so a part of one
@@ -210,13 +237,7 @@ static void add_script(const struct session *session, const struct batch *batch,
 size_t codec_add_batch(const struct session *session, const struct batch *batch, struct codec_choices choices,
                        struct buf *out)
 {
-    size_t put_count = 0;
-    for (size_t i = 0; i < batch->op_count; i++) {
-        if (batch->ops[i].kind == OP_PUT) {
-            add_put(session, &batch->ops[i], choices.puts_by_script, out);
-            put_count++;
-        }
-    }
+    size_t put_count = add_puts(session, batch, choices.puts_by_script, out);
     add_script(session, batch, batch->op_count - put_count, choices.spare_epoch, out);
     return put_count + 1;
 }

@@ -5,31 +5,49 @@
 
 /* ---- Writing ---- */
 
-static void add_count(struct buf *out, char mark, size_t count)
+static size_t digits_of(uint64_t value)
 {
     size_t digits = 1;
-    for (size_t rest = count; rest >= 10; rest /= 10)
+    for (uint64_t next = 10; value >= next && digits < 19; next *= 10)
         digits++;
-    char *line = buf_extend(out, digits + 3);
+    return digits;
+}
+
+/* Writes a number and the end of a line, and returns where that ends. */
+static char *put_line(char *at, uint64_t value, size_t digits)
+{
+    for (size_t i = digits; i-- > 1; value /= 10)
+        at[i] = (char)('0' + value % 10);
+    at[0] = (char)('0' + value);
+    at[digits] = '\r';
+    at[digits + 1] = '\n';
+    return at + digits + 2;
+}
+
+/* Adds a count, and returns the `more` bytes of room after it. */
+static char *add_count(struct buf *out, char mark, size_t count, size_t more)
+{
+    size_t digits = digits_of(count);
+    char *line = buf_extend(out, 1 + digits + 2 + more);
     line[0] = mark;
-    line[digits + 1] = '\r';
-    line[digits + 2] = '\n';
-    for (; digits > 0; count /= 10)
-        line[digits--] = (char)('0' + count % 10);
+    return put_line(line + 1, count, digits);
 }
 
 void resp_add_command(struct buf *out, size_t count)
 {
-    add_count(out, '*', count);
+    add_count(out, '*', count, 0);
 }
 
 void resp_add_joined(struct buf *out, struct bytes first, struct bytes second)
 {
-    add_count(out, '$', first.size + second.size);
-    buf_add_bytes(out, first);
+    size_t size = first.size + second.size;
+    char *at = add_count(out, '$', size, size + 2);
+    if (first.size > 0)
+        memcpy(at, first.data, first.size);
     if (second.size > 0)
-        buf_add_bytes(out, second);
-    buf_add(out, "\r\n", 2);
+        memcpy(at + first.size, second.data, second.size);
+    at[size] = '\r';
+    at[size + 1] = '\n';
 }
 
 void resp_add_bytes(struct buf *out, struct bytes bytes)
@@ -45,12 +63,8 @@ void resp_add_text(struct buf *out, const char *text)
 void resp_add_int(struct buf *out, int64_t value)
 {
     assert(value >= 0);
-    size_t digits = 1;
-    for (int64_t rest = value; rest >= 10; rest /= 10)
-        digits++;
-    add_count(out, '$', digits);
-    buf_add_int(out, value);
-    buf_add(out, "\r\n", 2);
+    size_t digits = digits_of((uint64_t)value);
+    put_line(add_count(out, '$', digits, digits + 2), (uint64_t)value, digits);
 }
 
 /* ---- Reading ---- */
