@@ -11,7 +11,7 @@
 
 #include "handlers/http/transfer.h"
 
-#define EVENTS_MAX 256
+#define EVENTS_MAX 16 /* Few, so that the worker claims new jobs for those that ended while others still run. */
 /* libcurl's own bound follows the number of transfers of the moment, and so closes connections in every lull. */
 #define CONNECTIONS_KEPT 8192L
 

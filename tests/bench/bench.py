@@ -19,7 +19,7 @@ from cases import CASES
 from report import RESULTS, print_targets
 from rig import Figures, Rig
 
-from support import Broker, Kafka
+from support import SteadyBroker, Kafka
 
 
 def describe_machine() -> str:
@@ -85,7 +85,7 @@ def main() -> None:
         address = os.environ.get("PENSTOCK_TEST_KAFKA")
         if address is None:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="penstock-kafka-"))
-            address = stack.enter_context(Broker(Path(folder))).address
+            address = stack.enter_context(SteadyBroker(Path(folder))).address
         rig = Rig(Kafka(address), options.jobs, options.set, options.under)
         failed = measure(rig, names, options.runs)
     if not rig.experimental:

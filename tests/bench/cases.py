@@ -23,6 +23,7 @@ SLOTS = 2048  # Four batches of 512 in flight.
 POOL_SLOTS = 256
 HTTP_SLOTS = 64
 STEADY_SECONDS = 4
+BROKER_WARM_UPS = 5
 
 
 def plain(rig: Rig) -> str:
@@ -71,7 +72,7 @@ def ordered(rig: Rig, pool: bool) -> Figures:
 
 
 def http(rig: Rig, bare: bool, headers: bool = False) -> Figures:
-    jobs = rig.jobs // 20
+    jobs = rig.jobs // 10
     topic = rig.data("http", PARTITIONS, Load(jobs))
     with rig.run(jobs) as run:
         port = free_port()
@@ -92,8 +93,16 @@ def steady(run: Run, process: Process, topic: str, load: Load) -> Figures:
 
 
 def latency(rig: Rig, bare: bool) -> Figures:
+    """Until the broker's JVM has compiled the paths of small requests, it adds tens of milliseconds to any consumer."""
+    while rig.warm_ups < BROKER_WARM_UPS:
+        rig.warm_ups += 1
+        steady_flow(rig, bare=rig.warm_ups % 2 == 0)
+    return steady_flow(rig, bare)
+
+
+def steady_flow(rig: Rig, bare: bool) -> Figures:
     warm = 600
-    load = Load(1000 * STEADY_SECONDS, first=warm, rate=1000)
+    load = Load(2 * 1000 * STEADY_SECONDS, first=warm, rate=1000)
     with rig.run(warm + load.count) as run:
         topic = run.fleet.topic("steady")
         rig.kafka.create_topic(topic, PARTITIONS)

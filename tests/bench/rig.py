@@ -44,6 +44,7 @@ class Rig:
     jobs: int
     overrides: Mapping[str, Any] = field(default_factory=dict)
     wrapper: Sequence[str] = ()
+    warm_ups: int = 0
 
     @property
     def experimental(self) -> bool:

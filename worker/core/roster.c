@@ -2,6 +2,8 @@
 
 #include "core/state.h"
 
+#define SLACK_MAX 8 /* Resizing more often than this fragments the heap. */
+
 void roster_tidy(struct roster *roster)
 {
     size_t left = 0, kept = 0;
@@ -22,8 +24,8 @@ void roster_tidy(struct roster *roster)
     if (kept == 0) {
         free(roster->seats);
         *roster = (struct roster){0};
-    } else if (roster->capacity > 2 * kept || roster->capacity < kept + kept / 4 + 1) {
-        roster->capacity = kept + kept / 2 + 1;
+    } else if (roster->capacity > SLACK_MAX * kept || roster->capacity < kept + kept / 4 + 1) {
+        roster->capacity = 2 * kept;
         roster->seats = xrealloc(roster->seats, roster->capacity * sizeof *roster->seats);
     }
 }

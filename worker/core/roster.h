@@ -30,7 +30,7 @@ struct roster {
 void roster_add(struct roster *roster, struct job *job);
 /* `job` takes the seat, or if it is NULL, nobody. */
 void roster_replace(struct roster *roster, const struct job *old, struct job *job);
-/* Closes up empty seats, and gives back memory. At most four seats are then kept for each job. */
+/* Closes up empty seats, and gives back memory. At most 16 seats are then kept for each job. */
 void roster_tidy(struct roster *roster);
 
 #endif

@@ -15,20 +15,24 @@ from redis.retry import Retry
 
 from .process import ROOT, Process, accepts, free_port
 
+QUICK_START = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+
 
 @functools.cache
-def java() -> list[str]:
-    """The command that runs a class from Kafka's jars, tuned to start quickly."""
+def java(tuning: tuple[str, ...] = QUICK_START) -> list[str]:
+    """The command that runs a class from Kafka's jars."""
     jars = subprocess.check_output([ROOT / "tools/setup", "kafka"], text=True).strip()
     logging = "-Dorg.slf4j.simpleLogger"
     return [
-        "java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*",
+        "java", "-Xmx1g", *tuning, "-cp", f"{jars}/*",
         f"{logging}.defaultLogLevel=warn", f"{logging}.log.kafka.server.KafkaRaftServer=info",
     ]  # fmt: skip
 
 
 class Broker(Process):
     """One Kafka node. `properties` may be changed before start(); its data outlives stop() and kill()."""
+
+    tuning: tuple[str, ...] = QUICK_START
 
     def __init__(
         self, folder: Path, properties: Mapping[str, object] = {}, format_args: Sequence[str] = (), port: int = 0
@@ -81,13 +85,19 @@ class Broker(Process):
             self.launch([*java(), *storage, *self.format_args])
             assert self.wait() == 0, self.log
         self.starts = self.log.count("Kafka Server started") + 1
-        self.launch([*java(), "kafka.Kafka", settings])
+        self.launch([*java(self.tuning), "kafka.Kafka", settings])
         if wait:
             self.wait_ready()
         return self
 
     def wait_ready(self) -> None:
         self.wait_for(lambda: self.log.count("Kafka Server started") >= self.starts, "Kafka to start")
+
+
+class SteadyBroker(Broker):
+    """For measuring. The serial collector stops a busy broker for tens of milliseconds every second or two."""
+
+    tuning = ("-XX:+UseZGC", "-Xms1g")
 
 
 class Cluster:
@@ -161,7 +171,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory(prefix="penstock-") as folder,
         Redis(Path(folder), port=redis_port) as store,
-        Broker(Path(folder), port=kafka_port) as broker,
+        SteadyBroker(Path(folder), port=kafka_port) as broker,
     ):
         print(f"Kafka: {broker.address}\nRedis: {store.url}\nCtrl-C stops both and deletes their data.", flush=True)
         signal.pause()
