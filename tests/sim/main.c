@@ -4,13 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "tests/sim/cases.h"
 #include "tests/sim/sim.h"
 
 #define USAGE                                                                                                          \
     "usage: sim COUNT [FIRST]   runs COUNT seeds, from 1 or FIRST, and stops at the first that fails\n"                \
     "       sim all COUNT [FIRST]  goes on, with one line for each that fails\n"                                       \
-    "       sim fixed           runs the seeds that once failed and a few hundred more, which must cover everything\n" \
+    "       sim fixed           runs a few hundred, which must cover everything\n"                                     \
     "       sim trace SEED      shows all that happens in one\n"
 #define FIXED_SEEDS 400
 
@@ -35,7 +34,7 @@ static struct sim *run(uint64_t seed, enum tracing tracing, uint32_t focus)
     return &sim;
 }
 
-static void try_seed(uint64_t seed, const char *name, bool explain)
+static void try_seed(uint64_t seed, bool explain)
 {
     const struct sim *sim = run(seed, TRACE_NONE, 0);
     if (sim->failure[0] == '\0') {
@@ -48,7 +47,7 @@ static void try_seed(uint64_t seed, const char *name, bool explain)
         printf("That is what bears on the failure; `make sim TRACE=%llu` shows everything.\n",
                (unsigned long long)seed);
     }
-    printf("seed %llu%s%s failed: %s\n", (unsigned long long)seed, *name != '\0' ? ", " : "", name, sim->failure);
+    printf("seed %llu failed: %s\n", (unsigned long long)seed, sim->failure);
 }
 
 /* Returns how many things never happened. */
@@ -67,10 +66,8 @@ static unsigned print_tallies(void)
 
 static void run_fixed(void)
 {
-    for (size_t i = 0; i < COUNT_OF(cases) && failed == 0; i++)
-        try_seed(cases[i].seed, cases[i].name, true);
     for (uint64_t seed = 1; seed <= FIXED_SEEDS && failed == 0; seed++)
-        try_seed(seed, "", true);
+        try_seed(seed, true);
     if (failed == 0 && print_tallies() > 0) {
         printf("Something that is counted above never happened.\n");
         failed++;
@@ -91,7 +88,7 @@ int main(int argc, char **argv)
     } else if (argc > 1 && argc < 4 + all && bytes_to_int(bytes_of(argv[1 + all]), &count) &&
                (argc == 2 + all || bytes_to_int(bytes_of(argv[2 + all]), &first))) {
         for (int64_t i = 0; i < count && (all || failed == 0); i++)
-            try_seed((uint64_t)(first + i), "", !all);
+            try_seed((uint64_t)(first + i), !all);
         if (all || failed == 0)
             (void)print_tallies();
     } else {

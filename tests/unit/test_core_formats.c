@@ -5,7 +5,9 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <openssl/sha.h>
 
+#include "base/digest.h"
 #include "core/checkpoint.h"
 #include "core/envelope.h"
 
@@ -31,6 +33,29 @@ static void test_the_idempotency_key_is_the_documented_one(void **unused)
     assert_hex((struct bytes){(const char *)key, sizeof key}, "2e2278af252f753a46e1de8ecc2d607a");
     operation_key("payments", bytes_of("charge"), bytes_of("acmeo"), bytes_of("rder-1"), other);
     assert_memory_not_equal(key, other, sizeof key);
+}
+
+static void test_a_digest_is_that_of_its_parts_and_their_lengths_whatever_their_size(void **unused)
+{
+    (void)unused;
+    char text[600];
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = (char)(i * 7);
+    for (size_t size = 0; size < sizeof text; size++) {
+        const struct bytes parts[] = {
+            {text, size % 11}, {text, size}, {0}, {text + 1, sizeof text - 1 - size}, {text, 3}};
+        struct buf whole = {0};
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            buf_add(&whole, (unsigned char[]){0, 0, (unsigned char)(parts[i].size >> 8), (unsigned char)parts[i].size},
+                    4);
+            buf_add_bytes(&whole, parts[i]);
+        }
+        unsigned char got[32], want[32];
+        digest_parts(parts, COUNT_OF(parts), got);
+        SHA256((const unsigned char *)whole.data, whole.size, want);
+        assert_memory_equal(got, want, sizeof want);
+        buf_free(&whole);
+    }
 }
 
 static void test_records_pack_as_documented_and_no_part_of_one_reads(void **unused)
@@ -158,6 +183,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_idempotency_key_is_the_documented_one),
+        cmocka_unit_test(test_a_digest_is_that_of_its_parts_and_their_lengths_whatever_their_size),
         cmocka_unit_test(test_records_pack_as_documented_and_no_part_of_one_reads),
         cmocka_unit_test(test_checkpoints_are_told_from_other_metadata),
         cmocka_unit_test(test_a_checkpoint_that_is_too_large_still_covers_every_unfinished_offset),

@@ -103,10 +103,10 @@ void call_start(struct core *core, struct job *job)
     }
 }
 
-static struct call call_of(const struct core *core, struct job *job)
+static void describe(const struct core *core, struct job *job, struct call *restrict out)
 {
     const struct type_policy *policy = job_policy(job);
-    return (struct call){
+    *out = (struct call){
         .job = job,
         .type = job->lane->type->index,
         .target = job->target,
@@ -139,7 +139,7 @@ bool call_next(struct core *core, struct effect *out)
     job->handed_over = true;
     out->kind = start ? EFFECT_CALL : EFFECT_CANCEL;
     if (start)
-        out->call = call_of(core, job);
+        describe(core, job, &out->call);
     else
         out->cancel = job->user;
     return true;

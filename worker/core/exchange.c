@@ -287,6 +287,8 @@ void core_stored(struct core *core, struct batch *batch)
         struct job *job = exchange->jobs[i];
         if (i + 2 < batch->op_count)
             prefetch(exchange->jobs[i + 2], sizeof *job);
+        if (i + 1 < batch->op_count)
+            prefetch(exchange->jobs[i + 1]->in_lane.next, 1);
         if (batch->ops[i].kind != OP_CLAIM)
             save_answered(core, exchange, job, &batch->ops[i]);
         else if (!claim_answered(core, exchange, job, &batch->ops[i]))

@@ -83,7 +83,7 @@ enum penstock_status fetcher_new(struct fetcher **out, const struct config *conf
     fetcher->sink = options->sink;
     fetcher->wait_ms = options->wait_ms;
     fetcher->queue_bytes_max = queue_kbytes * 1000;
-    fetcher->held_bytes_max = options->bytes * 5 / 8;
+    fetcher->held_bytes_max = options->bytes / 2;
     fetcher->blocked_since = NEVER;
     list_init(&fetcher->fetching);
     list_init(&fetcher->holding);

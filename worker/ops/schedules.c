@@ -24,9 +24,8 @@ static json_t *describe(const struct schedule_book *book, size_t index, int64_t 
         [OVERLAP_SKIP] = "skip", [OVERLAP_ALLOW] = "allow", [OVERLAP_SERIAL] = "serial"};
     const struct schedule *schedule = &book->config->schedules[index];
     const struct workflow_policy *workflow = schedule->type->workflow;
-    struct progress progress = schedule_book_progress(book, index, now);
-    int64_t last = max64(progress.fired, progress.ended);
-    int64_t overdue = progress.handled != 0 ? schedule_next(schedule, max64(progress.handled, last)) : NEVER;
+    struct progress progress = progress_implied(schedule_book_progress(book, index, now));
+    int64_t overdue = progress.handled != 0 ? schedule_next(schedule, progress.handled) : NEVER;
     int64_t days_left = schedule_days_left(schedule, now);
 
     json_t *next = json_array();
@@ -39,8 +38,8 @@ static json_t *describe(const struct schedule_book *book, size_t index, int64_t 
                             "catch_up", catch_ups[schedule->catch_up], "overlap", overlaps[schedule->overlap], "paused",
                             schedule_book_paused(book, index), "running", progress.fired > progress.ended, "next", next,
                             "calendar", schedule->calendar != NULL ? schedule->calendar->name : NULL);
-    if (last != 0)
-        json_object_set_new(row, "last_fire", time_value(last));
+    if (progress.fired != 0)
+        json_object_set_new(row, "last_fire", time_value(progress.fired));
     if (overdue <= now)
         json_object_set_new(row, "overdue_since", time_value(overdue));
     if (days_left != NEVER)
@@ -81,9 +80,7 @@ static enum penstock_status check_handled(struct schedule_book *book, struct bac
     const struct schedule *schedule = &book->config->schedules[request.index];
     if (schedule_book_refresh(book, error) != PENSTOCK_OK)
         return PENSTOCK_EFAILED;
-    /* A quick run can end before the leader has written that it fired. */
-    struct progress progress = schedule_book_progress(book, request.index, now);
-    int64_t handled = max64(progress.handled, progress.ended);
+    int64_t handled = progress_implied(schedule_book_progress(book, request.index, now)).handled;
     int64_t open = handled != 0 ? schedule_next(schedule, max64(handled, request.from - 1)) : NEVER;
     if (open > request.until)
         return PENSTOCK_OK;

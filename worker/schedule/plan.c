@@ -65,16 +65,20 @@ static int64_t patience_ms(const struct schedule *schedule)
                  schedule->deadline_ms > 0 ? schedule->deadline_ms : NEVER);
 }
 
+struct progress progress_implied(struct progress progress)
+{
+    progress.fired = max64(progress.fired, progress.ended);
+    progress.handled = max64(progress.handled, progress.fired);
+    progress.queued = max64(progress.queued, progress.handled);
+    return progress;
+}
+
 struct plan plan_make(const struct schedule *schedule, struct progress before, bool paused, int64_t now)
 {
-    struct plan plan = {.progress = before, .wake = NEVER};
+    if (before.handled == 0)
+        before.handled = now;
+    struct plan plan = {.progress = progress_implied(before), .wake = NEVER};
     struct progress *progress = &plan.progress;
-    if (progress->handled == 0)
-        progress->handled = now;
-    /* A run that ended was fired, even if its leader died before it could say so. */
-    progress->fired = max64(progress->fired, progress->ended);
-    progress->handled = max64(progress->handled, progress->fired);
-    progress->queued = max64(progress->queued, progress->handled);
     if (paused)
         return plan;
 

@@ -28,6 +28,8 @@ struct plan {
     int64_t wake; /* Ask again then, or when a run ends or the pause changes. */
 };
 
+/* A run that ended was fired, even if its leader has not said so yet, or died first. */
+struct progress progress_implied(struct progress progress);
 /* Raise progress.ended to each "ended/" mark that is read; marks can come out of order. A pause counts as downtime. */
 struct plan plan_make(const struct schedule *schedule, struct progress before, bool paused, int64_t now);
 const char *miss_name(enum miss miss);
