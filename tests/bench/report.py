@@ -149,8 +149,8 @@ def print_targets(cases: Collection[str]) -> None:
 
 
 def throughput_table(results: Results) -> str:
-    titles = ["Consumer", "Jobs/s", "CPU a job, µs", "Peak MB", "Jobs/s with no guard"]
-    figures = ("jobs_per_s", "cpu_us", "peak_mb")
+    titles = ["Consumer", "Jobs/s", "CPU a job, µs", "Peak MB", "Redis's CPU a job, µs", "Jobs/s with no guard"]
+    figures = ("jobs_per_s", "cpu_us", "peak_mb", "redis_cpu_us")
     rows = (
         [text, *(results.spread(case, figure) for figure in figures), results.spread(f"{case}-bare", "jobs_per_s")]
         for case, text in CONTENDERS.items()

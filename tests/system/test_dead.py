@@ -206,6 +206,15 @@ def test_users_text_stays_text_and_secrets_are_masked(fleet, gateway):
     assert exported["idempotency_key"] == gateway.calls[0].key
 
 
+def test_an_empty_list_says_when_the_fleet_has_no_such_topic(fleet):
+    fail_everything(fleet, ids(1)).stop()
+    assert fleet.cli("review", "list").stdout == "No open review items.\n"
+    fleet.config["name"] += "x"
+    for command in ("dead", "review"):
+        for action in ("list", "summary"):
+            assert f"There is no topic {fleet.config['name']}.{command}" in fleet.cli(command, action).stdout
+
+
 def test_trim_stops_at_the_first_open_entry(fleet):
     fleet.config["topics"]["partitions"] = 1
     fail_everything(fleet, ids(4)).stop()

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/entries.h"
+#include "kafka/kafka.h"
 
 #define LISTED_BY_DEFAULT 100
 #define LISTED_MAX 10000 /* In a table, which is held in memory to be aligned. */
@@ -64,6 +65,14 @@ static void print_none(const struct cli *cli, enum own_topic queue)
     for (const struct flag *flag = entries_filter_flags; flag->name != NULL; flag++)
         narrowed |= cli_has(cli, flag->name);
     print_line("No open %s%s.", noun_of(queue), narrowed ? " match" : "");
+
+    /* With the wrong `name` or the wrong cluster, that would be false comfort. */
+    const char *topic = cli->config->policy.topics[queue];
+    struct kafka *kafka = kafka_new(cli->config);
+    int32_t partitions = 0;
+    if (kafka_partitions(kafka, topic, &partitions, NULL) == PENSTOCK_OK && partitions == 0)
+        print_line("There is no topic %s. If this fleet has run before, check `name` and `kafka`.", topic);
+    kafka_free(kafka);
 }
 
 static void print_summary(const struct cli *cli, enum own_topic queue, json_t *summary)
