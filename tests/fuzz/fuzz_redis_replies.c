@@ -1,11 +1,12 @@
 /* Whatever a server sends, as the answer to a greeting or to a batch. The first byte is the number of replies. */
 #include "store/codec.h"
 
-static void take_as_batch(struct resp_values values)
+static void take_as_batch(struct resp_values values, bool all_or_none)
 {
     struct batch_op ops[] = {{.kind = OP_SWAP}, {.kind = OP_PUT}, {.kind = OP_CLAIM}};
     struct batch_meter meter = {0};
-    struct batch batch = {.ops = ops, .op_count = COUNT_OF(ops), .meters = &meter, .meter_count = 1};
+    struct batch batch = {
+        .ops = ops, .op_count = COUNT_OF(ops), .meters = &meter, .meter_count = 1, .all_or_none = all_or_none};
     bool full = false;
     if (!codec_take_batch(&batch, values, &full))
         return;
@@ -22,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct resp_values values;
     resp_reader_feed(reader, (struct bytes){(const char *)data + 1, size - 1});
     if (resp_reader_next(reader, data[0], &values) == RESP_COMPLETE) {
-        take_as_batch(values);
+        take_as_batch(values, false);
+        take_as_batch(values, true);
         session_take_greeting(&(struct session){.cluster = true}, values, NULL);
     }
     resp_reader_free(reader);

@@ -120,6 +120,8 @@ MUTANTS = [
         "batch->sequence = exchange->number",
         "exchange->number",
     ),
+    Mutant("run a claim that was not tried", "exchange.c", "op->result != OP_OK", "op->result % OP_UNTRIED != OP_OK"),
+    Mutant("claim one key twice in one step", "batch.c", "if (seen[slot] == part)", "if (false)"),
     Mutant("ignore a tenant's pause", "scheduler.c", " || (lane != NULL && lane->tenant->limit.paused)", ""),
     Mutant("skip the compensations", "workflow.c", "type->next : type->undo", "type->next : NULL"),
     Mutant(

@@ -62,7 +62,9 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
     struct batch *batch = &exchange->copy;
     redis_model_set_full(sim->redis, sim->full_until > sim->now);
     redis_model_run(sim->redis, batch, redis_clock(sim), &sim->answers);
-    if (batch->status != BATCH_EPOCH)
+    bool heard = batch->status == BATCH_OK || batch->status == BATCH_FULL;
+    exchange->lost |= batch->status == BATCH_LOST;
+    if (heard)
         exchange->process->heard = sim->now;
     if (batch->void_at != 0 && batch->time >= batch->void_at)
         tally(sim, TALLY_VOID_BATCHES);
@@ -70,7 +72,7 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
         tally(sim, TALLY_FULL_BATCHES);
     if (exchange->lost)
         DETAIL(sim, exchange->process, NULL, "a batch arrives whose answer is lost");
-    for (size_t i = 0; i < batch->meter_count && batch->status != BATCH_EPOCH; i++)
+    for (size_t i = 0; i < batch->meter_count && heard; i++)
         if (batch->meters[i].kind == METER_BUDGET && batch->op_count > 0)
             DETAIL(sim, exchange->process, NULL, "adds %.1f to the retry budget; %.1f are left",
                    batch->meters[i].gain + batch->meters[i].adjust, batch->meters[i].left);
@@ -78,7 +80,7 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
             DETAIL(sim, exchange->process, NULL, "reports %u of %.*s, for %lld ms; %.0f are left",
                    batch->meters[i].held, BYTES_ARG(batch->meters[i].name), (long long)batch->lease_ms,
                    batch->meters[i].left);
-    if (sim->trusted_epoch == 0)
+    if (sim->trusted_epoch == 0 && batch->status != BATCH_LOST)
         sim->trusted_epoch = batch->epoch;
     for (int puts = 1; puts >= 0; puts--) {
         for (size_t i = 0; i < batch->op_count; i++) {
@@ -91,6 +93,8 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
                 watch(sim, exchange->process, op);
             if (op->result == OP_REFUSED)
                 tally(sim, TALLY_REFUSALS);
+            if (batch->all_or_none && !puts)
+                tally(sim, op->result == OP_OK ? TALLY_CLAIMED_AT_ONCE : TALLY_UNTRIED);
         }
     }
 }

@@ -308,6 +308,34 @@ static bool claim_take(struct batch_op *op, const struct batch *batch, struct me
     return true;
 }
 
+static void claim_all_or_none(struct redis_model *model, struct batch *batch, struct meter *meters, int64_t now)
+{
+    bool room = true, fresh = true;
+    double *wants = xcalloc(batch->meter_count + 1, sizeof *wants);
+    for (struct batch_op *op = batch->ops; op < batch->ops + batch->op_count; op++) {
+        if (op->kind == OP_PUT)
+            continue;
+        fresh &= redis_model_get(model, op->key, now).size == 0;
+        for (size_t i = 0; i < batch->needs[op->needs].count; i++)
+            wants[batch->needs[op->needs].of[i].meter] += batch->needs[op->needs].of[i].amount;
+    }
+    for (size_t i = 0; i < batch->meter_count; i++) {
+        room &= wants[i] == 0 || wants[i] <= meter_available(&meters[i], now);
+        for (size_t other = 1; wants[i] > 0 && other < meters[i].holder_count; other++)
+            room &= meters[i].holders[other].waits_until <= now;
+    }
+    for (size_t i = 0; i < batch->meter_count && room; i++)
+        if (wants[i] > 0)
+            meter_take(&meters[i], wants[i]);
+    for (struct batch_op *op = batch->ops; op < batch->ops + batch->op_count; op++) {
+        if (op->kind != OP_PUT && room && fresh)
+            op_write(model, op, now);
+        else if (op->kind != OP_PUT)
+            op->result = OP_UNTRIED;
+    }
+    free(wants);
+}
+
 static void run_atomic_part(struct redis_model *model, struct batch *batch, int64_t now, struct buf *answers,
                             size_t *places)
 {
@@ -321,7 +349,9 @@ static void run_atomic_part(struct redis_model *model, struct batch *batch, int6
         meters[i].given = &batch->meters[i];
         meter_load(&meters[i], model, batch, now);
     }
-    for (size_t i = 0; i < batch->op_count; i++) {
+    if (batch->all_or_none)
+        claim_all_or_none(model, batch, meters, now);
+    for (size_t i = 0; i < batch->op_count && !batch->all_or_none; i++) {
         struct batch_op *op = &batch->ops[i];
         if (op->kind == OP_PUT)
             continue;
@@ -351,6 +381,21 @@ static bool is_overtaken(const struct redis_model *model, const struct batch *ba
     return sequence > batch->sequence;
 }
 
+static void run_script(struct redis_model *model, struct batch *batch, int64_t now, struct buf *answers, size_t *places)
+{
+    if (model->epoch == 0) {
+        model->epoch = random_next(&model->random) | 1;
+        model->epoch_time = now;
+    }
+    bool stale = is_overtaken(model, batch, now) || (batch->void_at != 0 && now >= batch->void_at);
+    batch->status = batch->epoch == model->epoch && !stale ? BATCH_OK : BATCH_EPOCH;
+    batch->epoch = model->epoch;
+    batch->epoch_time = model->epoch_time;
+    batch->time = now;
+    if (batch->status == BATCH_OK)
+        run_atomic_part(model, batch, now, answers, places);
+}
+
 void redis_model_run(struct redis_model *model, struct batch *batch, int64_t now, struct buf *answers)
 {
     size_t *places = xcalloc(batch->op_count + 1, sizeof *places);
@@ -365,17 +410,10 @@ void redis_model_run(struct redis_model *model, struct batch *batch, int64_t now
             op_write(model, op, now);
         }
     }
-    if (model->epoch == 0) {
-        model->epoch = random_next(&model->random) | 1;
-        model->epoch_time = now;
-    }
-    bool stale = is_overtaken(model, batch, now) || (batch->void_at != 0 && now >= batch->void_at);
-    batch->status = batch->epoch == model->epoch && !stale ? BATCH_OK : BATCH_EPOCH;
-    batch->epoch = model->epoch;
-    batch->epoch_time = model->epoch_time;
-    batch->time = now;
-    if (batch->status == BATCH_OK)
-        run_atomic_part(model, batch, now, answers, places);
+    if (batch->all_or_none && model->full)
+        batch->status = BATCH_LOST;
+    else
+        run_script(model, batch, now, answers, places);
     for (size_t i = 0; i < batch->op_count; i++) {
         if (batch->ops[i].found.size > 0)
             batch->ops[i].found.data = answers->data + places[i];

@@ -55,7 +55,8 @@
     X(FLUSHES, "Redis flushes")                X(ROLLBACKS, "Redis rollbacks")                  \
     X(EXPIRIES, "records expired")             X(CLOCK_JUMPS, "clock jumps")                    \
     X(TRUNCATIONS, "truncations")              X(SECOND_COPIES, "edge: second copy")   \
-    X(VOID_BATCHES, "batches too late")
+    X(VOID_BATCHES, "batches too late")        X(CLAIMED_AT_ONCE, "claimed all at once")        \
+    X(UNTRIED, "claims untried")
 /* clang-format on */
 
 #define TALLY_ENUM(name, text) TALLY_##name,

@@ -15,7 +15,7 @@ sim: $(SIM) ## Run the simulator on SEEDS seeds from FIRST (TRACE=seed shows one
 	@$(SIM) $(if $(TRACE),trace $(TRACE),$(SEEDS) $(FIRST))
 
 # A hundred jobs never reach some of the core's bounds, so this builds a copy in which they are tiny.
-TIGHT_BOUNDS := CHECKPOINT_SIZE_MAX=150 TRACKS_MAX=3 SEEK_DISTANCE=3 IDLE_TENANTS_MAX=1 BATCH_OPS_MAX=4
+TIGHT_BOUNDS := CHECKPOINT_SIZE_MAX=150 TRACKS_MAX=3 SEEK_DISTANCE=3 IDLE_TENANTS_MAX=1 BATCH_OPS_MAX=4 ALL_OR_NONE_MIN=1
 
 $(SIM)-tight: $(SIM_SOURCES) $(wildcard tests/sim/*.h worker/*/*.h) $(BUILD)/flags
 	@rm -rf $@.src && mkdir -p $@.src && cp -r worker/core $@.src

@@ -179,7 +179,7 @@ struct duel {
     struct session session;
     struct trial real;
     bool answered;
-    size_t results[3], statuses[3], owners_alive, waits;
+    size_t results[OP_UNTRIED + 1], statuses[BATCH_LOST + 1], owners_alive, waits;
 };
 
 static bool one_in(struct duel *duel, int64_t count)
@@ -229,7 +229,7 @@ static void draw_meters(struct duel *duel, struct trial *trial)
 
 static void draw_ops(struct duel *duel, struct trial *trial)
 {
-    bool fresh = one_in(duel, 2); /* As under load, when the script takes its short cut. */
+    bool fresh = one_in(duel, 2); /* As under load, when claims can be all or none. */
     trial->batch.op_count = pick(duel, OPS_MOST + 1);
     for (size_t i = 0; i < trial->batch.op_count; i++) {
         struct batch_op *op = &trial->ops[i];
@@ -276,9 +276,11 @@ static void compare_op(struct duel *duel, const struct batch_op *real, const str
 static void compare(struct duel *duel, const struct batch *real, const struct batch *model)
 {
     SAME(status);
+    duel->statuses[real->status]++;
+    if (real->status == BATCH_LOST)
+        return;
     SAME(time);
     SAME(epoch_time);
-    duel->statuses[real->status]++;
     for (size_t i = 0; i < real->op_count; i++) {
         enum op_kind kind = real->ops[i].kind;
         if (kind == OP_PUT || real->status == BATCH_OK || (kind == OP_SWAP && real->status == BATCH_FULL))
@@ -361,6 +363,7 @@ static void duel_once(struct duel *duel)
     point_inside(&duel->real);
     draw_meters(duel, &duel->real);
     draw_ops(duel, &duel->real);
+    duel->real.batch.all_or_none = batch_fresh_claims(&duel->real.batch) > 0 && !one_in(duel, 4);
     struct buf out = {0};
     struct codec_choices choices = {random_next(&duel->random) | 1, full || one_in(duel, 5)};
     size_t count = codec_add_batch(&duel->session, &duel->real.batch, choices, &out);
@@ -405,8 +408,8 @@ static void test_the_scripts_and_the_model_agree(void **unused)
         if (duel.sequence % 200 == 0)
             compare_records(&duel);
     }
-    for (size_t i = 0; i < 3; i++)
-        assert_true(duel.results[i] > 1000 && duel.statuses[i] > 100);
+    for (size_t i = 0; i < COUNT_OF(duel.results); i++)
+        assert_true(duel.results[i] > 200 && duel.statuses[i] > 10);
     assert_true(duel.owners_alive > 100 && duel.waits > 100);
 
     link_free(duel.link);
@@ -489,6 +492,37 @@ static void test_a_full_redis_takes_results_and_no_claims(void **unused)
     assert_null(store_trouble(rig.store));
 }
 
+static void test_claims_that_go_round_the_script_are_written_only_if_it_agrees(void **unused)
+{
+    (void)unused;
+    struct batch_op ops[] = {op_on(OP_CLAIM, 1, bytes_of("running")), op_on(OP_CLAIM, 2, bytes_of("running"))};
+    struct batch batch = {
+        .ops = ops, .op_count = 2, .needs = &(struct batch_needs){0}, .needs_count = 1, .all_or_none = true};
+    batch.epoch = learn_epoch() + 2;
+    assert_int_equal(run(&batch), BATCH_EPOCH);
+    assert_int_equal(admin("DBSIZE"), 1);
+
+    /* Redis goes on with a transaction after one of its commands has failed. */
+    static const char *const faults[][2] = {{"SCRIPT FLUSH", "PING"},
+                                            {"SET {f}:live not-a-hash", "DEL {f}:live"},
+                                            {"CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"}};
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        admin(faults[i][0]);
+        assert_int_equal(run(&batch), BATCH_LOST);
+        admin(faults[i][1]);
+        assert_int_equal(admin("DBSIZE"), 1);
+        while (run(&(struct batch){.epoch = batch.epoch}) != BATCH_OK)
+            await_ready();
+    }
+
+    assert_int_equal(run(&batch), BATCH_OK);
+    assert_true(ops[0].result == OP_OK && ops[1].result == OP_OK);
+    ops[0] = op_on(OP_CLAIM, 3, bytes_of("running"));
+    assert_int_equal(run(&batch), BATCH_OK);
+    assert_true(ops[0].result == OP_UNTRIED && ops[1].result == OP_UNTRIED);
+    assert_int_equal(admin("DBSIZE"), 3);
+}
+
 static void test_what_has_lapsed_leaves_nothing(void **unused)
 {
     (void)unused;
@@ -569,6 +603,7 @@ int main(void)
         WITH_STORE(test_the_largest_batch),
         WITH_STORE(test_batches_are_lost_in_order_and_the_store_comes_back),
         WITH_STORE(test_a_full_redis_takes_results_and_no_claims),
+        WITH_STORE(test_claims_that_go_round_the_script_are_written_only_if_it_agrees),
         WITH_STORE(test_what_has_lapsed_leaves_nothing),
         WITH_STORE(test_the_client_reads_reports),
     };

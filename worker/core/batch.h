@@ -9,7 +9,11 @@
  *      Nor once `void_at` has come.
  *   3. The worker's lease is renewed, and each meter takes in what the worker reports.
  *   4. The other operations are tried in order. One sees what an earlier one wrote to the same key.
- * Steps 2 to 4 are atomic. The store never sends a batch twice; the core asks anew. */
+ * Steps 2 to 4 are atomic. The store never sends a batch twice; the core asks anew.
+ *
+ * With `all_or_none`, step 4 costs Redis much less, and has one answer for all the claims. If their meters have room
+ * for all and nobody waits at them, the permits are taken; then, if none has a record, all are written. Otherwise all
+ * are OP_UNTRIED, and any permits stay taken until the next report. If Redis is full, the batch is lost. */
 #ifndef PENSTOCK_BATCH_H
 #define PENSTOCK_BATCH_H
 
@@ -69,7 +73,7 @@ enum op_kind {
     OP_CLAIM /* Write `value` if the record is `expected` and `needs` can be taken. The record is looked at first. */
 };
 
-enum op_result { OP_OK, OP_DIFFERS, OP_REFUSED };
+enum op_result { OP_OK, OP_DIFFERS, OP_REFUSED, OP_UNTRIED };
 
 struct batch_op {
     enum op_kind kind;
@@ -96,6 +100,7 @@ struct batch {
     uint64_t sequence; /* Rises with each of the worker's batches. */
     int64_t lease_ms;  /* The worker is alive until now plus this. 0: it holds nothing, and its lease is left alone. */
     int64_t void_at;   /* From then on, by Redis's clock, a record that is missing may have expired. 0: never. */
+    bool all_or_none;  /* Only if batch_fresh_claims() finds some. */
     struct batch_op *ops;
     struct batch_meter *meters;
     struct batch_needs *needs;
@@ -106,5 +111,9 @@ struct batch {
     int64_t time;       /* Redis's clock during step 2, in milliseconds. */
     int64_t epoch_time; /* When the epoch was made. */
 };
+
+/* How many claims it has, if all but its puts are claims that expect no record, need only permits, and differ in their
+ * keys; otherwise 0. */
+size_t batch_fresh_claims(const struct batch *batch);
 
 #endif

@@ -106,7 +106,7 @@ struct core *core_new(const struct policy *policy, uint64_t seed)
     core->worker = random_next(&core->random) | 1;
     core->table_seed = random_next(&core->random);
     core->commit_at = core->steer_at = NEVER;
-    core->heartbeat_at = core->claim_at = core->commit_retry_at = -NEVER;
+    core->heartbeat_at = core->claim_at = core->careful_until = core->commit_retry_at = -NEVER;
     struct list *lists[] = {&core->tenants,    &core->idle_tenants, &core->queued_types, &core->starved_lanes,
                             &core->gated,      &core->saving,       &core->starting,     &core->calling,
                             &core->cancelling, &core->publishing,   &core->partitions,   &core->steered,

@@ -11,6 +11,8 @@
 #define LEASE_MAX_MS (60000 + 2 * HEARTBEAT_MS)
 #define SKEW_KEEP_MS 10000
 #define BATCH_CLAIMS_MIN 128
+#define ALL_OR_NONE_MIN 4 /* Fewer claims are as cheap one by one. */
+#define CAREFUL_MS 1000   /* After a claim that was not granted, the next are tried one by one for this long. */
 #define VALUES_MAX (4 << 20)
 
 /* The value's bytes are at the end of exchange.values; its pointer is set when the batch is sealed. */
@@ -94,6 +96,7 @@ static void seal(struct core *core, struct exchange *exchange)
     /* What a dead worker held comes back soon after its last deadline, or after a minute if that is sooner. */
     if (core_slots_used(core) > 0)
         batch->lease_ms = min64(max64(core->latest_deadline - core->now, 0) + LEASE_SLACK_MS, LEASE_MAX_MS);
+    batch->all_or_none = core->now >= core->careful_until && batch_fresh_claims(batch) >= ALL_OR_NONE_MIN;
     exchange->sent_at = core->now;
     core->exchanges_built++;
 }
@@ -231,7 +234,9 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
 {
     enum batch_status status = exchange->batch.status;
     limits_answered(core, exchange, job, op);
-    if (status == BATCH_OK && op->result == OP_OK) {
+    if (status != BATCH_OK || op->result != OP_OK) {
+        core->careful_until = core->now + CAREFUL_MS;
+    } else {
         job_set_stored(job, op->value);
         if (call_may_start(core, job)) {
             adopt_written(job, exchange, op);

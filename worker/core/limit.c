@@ -228,9 +228,9 @@ void limits_answered(struct core *core, const struct exchange *exchange, struct 
     struct limit *limits[4];
     for (size_t i = granted ? 0 : limits_of(core, job, limits); i-- > 0;) {
         let_go(limits[i]);
-        /* Redis may think that we hold it: a later batch said so, or this one's answer was lost. */
+        /* Redis may think that we hold it: a later batch said so, or this one may have taken it all the same. */
         if (limits[i]->policy->concurrency > 0 &&
-            (!answered || limits[i]->meters[MEASURE_PERMITS].batch != exchange->number))
+            (!answered || op->result == OP_UNTRIED || limits[i]->meters[MEASURE_PERMITS].batch != exchange->number))
             report_later(core, limits[i]);
     }
     if (needs->count > 0)

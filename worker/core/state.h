@@ -317,6 +317,7 @@ struct core {
     int64_t epoch_time, store_time;           /* On Redis's clock. */
     int64_t skew_low, skew_high, skew_at;     /* Redis's clock less ours lies between these. */
     int64_t heard_at, heartbeat_at, claim_at; /* `claim_at`: no claims before this. */
+    int64_t careful_until;                    /* No batch is `all_or_none` before this. */
     int64_t latest_deadline, spend_unknown_until[2];
     bool store_up, store_full;
 

@@ -22,9 +22,12 @@ end
 
 lease_renew()
 local meters, stored = meters_load()
-if op_count == 0 then
+local granted = false
+if all_or_none == 1 then
+    granted = not full and take_all(meters)
+elseif op_count == 0 then
     sweep_count = sweep_count + 64
-elseif full or all_new == 0 or not claim_all(meters) then
+else
     try_each(meters, full)
 end
 
@@ -36,4 +39,6 @@ for i = 1, meter_count do
     if meter.refused then note(NOTE_WAIT, i, meter_wait_ms(meter)) end
 end
 live_save()
+-- Last, so that a script that fails lets no claim be written.
+if granted then call('DEL', GATE) end
 return { now, stored_epoch, full and 1 or 0, pack_numbers(left), notes }

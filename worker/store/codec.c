@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define EPOCH_DIGITS 16
+#define QUEUED_COMMANDS 4 /* Between MULTI and EXEC. */
 
 /* As records.lua numbers them. */
 enum note { NOTE_DIFFERS, NOTE_OWNER_ALIVE, NOTE_REFUSED, NOTE_WAIT };
@@ -97,31 +98,6 @@ static size_t add_puts(const struct session *session, const struct batch *batch,
     return count;
 }
 
-/* Whether all but the puts are claims that expect no record, with no key twice. Keys are digests, so a part of one
- * serves as its hash, and two that share that part only cost the batch its short cut. */
-static bool all_new(const struct batch *batch)
-{
-    uint64_t seen[2 * BATCH_OPS_MAX];
-    size_t size = (size_t)min64((int64_t)batch->op_count * 2, COUNT_OF(seen));
-    memset(seen, 0, size * sizeof seen[0]);
-    for (size_t i = 0; i < batch->op_count; i++) {
-        const struct batch_op *op = &batch->ops[i];
-        if (op->kind == OP_PUT)
-            continue;
-        if (op->kind != OP_CLAIM || op->expected.size > 0)
-            return false;
-        uint64_t part = 0;
-        memcpy(&part, op->key, sizeof part);
-        size_t slot = (uint32_t)part % (uint32_t)size;
-        for (part |= 1ULL << 63; seen[slot] != 0; slot = slot + 1 < size ? slot + 1 : 0) {
-            if (seen[slot] == part)
-                return false;
-        }
-        seen[slot] = part;
-    }
-    return true;
-}
-
 static void pack_header(const struct session *session, const struct batch *batch, uint64_t spare_epoch, struct buf *out)
 {
     pack_int(out, batch->worker, 8);
@@ -129,7 +105,7 @@ static void pack_header(const struct session *session, const struct batch *batch
     pack_double(out, (double)batch->lease_ms);
     pack_double(out, (double)(batch->void_at != 0 ? batch->void_at : NEVER));
     pack_int(out, batch->meter_count, 2);
-    pack_int(out, all_new(batch), 1);
+    pack_int(out, batch->all_or_none, 1);
     pack_epoch(out, batch->epoch);
     pack_epoch(out, spare_epoch);
     pack_int(out, strlen(session->run_id), 1);
@@ -199,15 +175,21 @@ static void add_packed(struct buf *out, struct buf *packed)
     buf_clear(packed);
 }
 
+static void add_gate(const struct session *session, struct buf *out)
+{
+    session_add_key(session, out, bytes_of("gate"));
+}
+
 /* live.lua lists the keys and arguments. */
 static void add_script(const struct session *session, const struct batch *batch, size_t op_count, uint64_t spare_epoch,
                        struct buf *out)
 {
     assert(op_count <= BATCH_OPS_MAX && batch->meter_count <= BATCH_METERS_MAX);
-    session_add_script(session, out, SCRIPT_BATCH, 2 + op_count, 4 + batch->meter_count + op_count);
+    session_add_script(session, out, SCRIPT_BATCH, 3 + op_count, 4 + batch->meter_count + op_count);
     session_add_key(session, out, bytes_of("live"));
     session_add_key(session, out, bytes_of("epoch"));
-    for (size_t i = 0; i < batch->op_count; i++) {
+    add_gate(session, out);
+    for (size_t i = 0; i < batch->op_count && op_count > 0; i++) {
         if (batch->ops[i].kind != OP_PUT)
             session_add_key(session, out, key_of(&batch->ops[i]));
     }
@@ -218,9 +200,11 @@ static void add_script(const struct session *session, const struct batch *batch,
     add_packed(out, &packed);
     pack_meters(batch, &packed);
     add_packed(out, &packed);
-    pack_needs(batch, places, &packed);
+    if (op_count > 0)
+        pack_needs(batch, places, &packed);
     add_packed(out, &packed);
-    pack_ops(batch, places, &packed);
+    if (op_count > 0)
+        pack_ops(batch, places, &packed);
     add_packed(out, &packed);
     free(places);
     buf_free(&packed);
@@ -228,18 +212,51 @@ static void add_script(const struct session *session, const struct batch *batch,
     /* A field starts with the meter's kind, so that no kind ever reads what another stored. */
     for (size_t i = 0; i < batch->meter_count; i++)
         resp_add_joined(out, (struct bytes){&"pbdmr"[batch->meters[i].kind], 1}, batch->meters[i].name);
-    for (size_t i = 0; i < batch->op_count; i++) {
+    for (size_t i = 0; i < batch->op_count && op_count > 0; i++) {
         if (batch->ops[i].kind != OP_PUT)
             resp_add_bytes(out, batch->ops[i].value);
     }
+}
+
+static void add_name(struct buf *out, const char *name, size_t argument_count)
+{
+    resp_add_command(out, 1 + argument_count);
+    resp_add_text(out, name);
+}
+
+/* Taking keys and values through Lua is a quarter of Redis's work, so these go round it. MSETNX writes nothing if any
+ * of its keys exists, and one of them is the gate, which exists unless the script has run and agreed. */
+static void add_all_or_none(const struct session *session, const struct batch *batch, size_t claim_count,
+                            uint64_t spare_epoch, struct buf *out)
+{
+    add_name(out, "MULTI", 0);
+    add_name(out, "SET", 2);
+    add_gate(session, out);
+    resp_add_text(out, "");
+    add_script(session, batch, 0, spare_epoch, out);
+    add_name(out, "MSETNX", 2 + 2 * claim_count);
+    add_gate(session, out);
+    resp_add_text(out, "");
+    for (size_t i = 0; i < batch->op_count; i++) {
+        if (batch->ops[i].kind != OP_PUT) {
+            session_add_key(session, out, key_of(&batch->ops[i]));
+            resp_add_bytes(out, batch->ops[i].value);
+        }
+    }
+    add_name(out, "DEL", 1);
+    add_gate(session, out);
+    add_name(out, "EXEC", 0);
 }
 
 size_t codec_add_batch(const struct session *session, const struct batch *batch, struct codec_choices choices,
                        struct buf *out)
 {
     size_t put_count = add_puts(session, batch, choices.puts_by_script, out);
-    add_script(session, batch, batch->op_count - put_count, choices.spare_epoch, out);
-    return put_count + 1;
+    if (batch->all_or_none)
+        add_all_or_none(session, batch, batch->op_count - put_count, choices.spare_epoch, out);
+    else
+        add_script(session, batch, batch->op_count - put_count, choices.spare_epoch, out);
+    return put_count + (batch->all_or_none ? 2 + QUEUED_COMMANDS : 1);
 }
 
 bool codec_has_claims(const struct batch *batch)
@@ -306,6 +323,22 @@ static bool take_notes(struct batch *batch, const struct resp_value *note, const
     return note == end;
 }
 
+/* Takes in what MSETNX said, and narrows the values to the script's. */
+static bool take_transaction(struct batch *batch, const struct resp_value **value, const struct resp_value **end)
+{
+    enum { BEFORE = 1 + QUEUED_COMMANDS + 1, AFTER = 2 };
+    if (*end - *value < BEFORE + AFTER)
+        return false;
+    *value += BEFORE;
+    *end -= AFTER;
+    const struct resp_value *written = *end;
+    for (size_t i = 0; i < batch->op_count && written->integer != 1; i++) {
+        if (batch->ops[i].kind != OP_PUT)
+            batch->ops[i].result = OP_UNTRIED;
+    }
+    return written->type == RESP_INTEGER && written->depth == 1;
+}
+
 bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full)
 {
     if (values.count == 0)
@@ -323,6 +356,16 @@ bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full
             return false;
         put_refused |= value->type == RESP_ERROR;
         op->found = value++->text;
+    }
+
+    if (batch->all_or_none) {
+        if (resp_first_error((struct resp_values){value, (size_t)(end - value)}) != NULL) {
+            *full = true; /* The link lets no other error through. */
+            batch->status = BATCH_LOST;
+            return true;
+        }
+        if (!take_transaction(batch, &value, &end))
+            return false;
     }
 
     struct store_clock clock;

@@ -1,6 +1,7 @@
 /* codec.h: a batch as commands, and their replies as its answer. No I/O.
  *
- * Each put is a plain SET, which costs Redis less than one inside a script. batch.lua follows, with all the rest. */
+ * Each put is a plain SET, which costs Redis less than one inside a script. batch.lua follows, with all the rest,
+ * unless the claims are all or none. */
 #ifndef PENSTOCK_CODEC_H
 #define PENSTOCK_CODEC_H
 

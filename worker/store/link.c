@@ -187,6 +187,14 @@ static void take_probe(struct link *link, struct resp_values values)
     }
 }
 
+/* A transaction's "previous errors" came earlier in the same replies, and so were all of this kind. */
+static bool means_full(const struct resp_value *error)
+{
+    if (!resp_is_error(error, "EXECABORT"))
+        return resp_is_error(error, "OOM");
+    return strstr(error->text.data, "previous errors") != NULL || strstr(error->text.data, ": OOM ") != NULL;
+}
+
 static void on_answered(struct resp_values values, void *user)
 {
     struct link *link = user;
@@ -196,7 +204,7 @@ static void on_answered(struct resp_values values, void *user)
     }
     for (size_t i = 0; i < values.count; i++) {
         const struct resp_value *value = &values.at[i];
-        if (value->type != RESP_ERROR || resp_is_error(value, "OOM"))
+        if (value->type != RESP_ERROR || means_full(value))
             continue;
         struct penstock_error error;
         enum penstock_status status = session_explain(value, &error);

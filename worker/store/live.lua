@@ -3,13 +3,13 @@
 -- One hash, because a key for each meter costs a command for each, to set its expiry. Each value starts with the time
 -- at which it lapses. Lapsed fields are swept as new ones come, and the hash itself expires with its last field.
 --
--- KEYS: the hash, the epoch, then one for each swap or claim.
+-- KEYS: the hash, the epoch, the gate, then one for each swap or claim, unless those are all or none.
 -- ARGV: the header, the meters, the needs and the operations, each packed by codec.c; each meter's field; each value.
 local KEYS, ARGV, unpack, call, pack, read = KEYS, ARGV, unpack, redis.call, struct.pack, struct.unpack
 local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
-local LIVE, EPOCH, KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS = KEYS[1], KEYS[2], 2, 4
+local LIVE, EPOCH, GATE, KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS = KEYS[1], KEYS[2], KEYS[3], 3, 4
 
-local worker, sequence, lease_ms, void_at, meter_count, all_new, epoch, spare_epoch, run_id =
+local worker, sequence, lease_ms, void_at, meter_count, all_or_none, epoch, spare_epoch, run_id =
     read('<c8dddHBc16c16Bc0', ARGV[1])
 local time = call('TIME')
 local now = time[1] * 1000 + floor(time[2] / 1000)

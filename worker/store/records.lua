@@ -9,19 +9,12 @@ local function note(what, index, detail)
     notes[count + 1], notes[count + 2], notes[count + 3] = what, index - 1, detail
 end
 
--- The usual batch under load: only claims, of distinct operations with no record, and room in every meter for all.
--- Returns false, having changed nothing, if this is not one.
-local function claim_all(meters)
+-- For claims that are all or none: takes what all would, if every meter has room. Returns whether it did.
+local function take_all(meters)
     for i = 1, meter_count do
         local meter = meters[i]
         if meter.want >= 0 and (meter.want > meter.level or meter.waiters) then return false end
     end
-    local args = {}
-    for i = 1, op_count do
-        args[i + i - 1] = KEYS[KEYS_BEFORE_OPS + i]
-        args[i + i] = ARGV[args_before_values + i]
-    end
-    if call('MSETNX', unpack(args)) == 0 then return false end
     for i = 1, meter_count do
         local meter = meters[i]
         if meter.want >= 0 then meter_take(meter, meter.want) end
