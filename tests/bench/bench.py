@@ -19,7 +19,7 @@ from cases import CASES
 from report import RESULTS, print_targets
 from rig import Figures, Rig
 
-from support import SteadyBroker, Kafka
+from support import Kafka, SteadyBroker
 
 
 def describe_machine() -> str:
