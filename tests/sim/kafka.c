@@ -4,7 +4,8 @@
 #define READING_HEADER "reading"
 #define HEADERS_MAX 64
 #define RECORDS_IN_A_ROW 3
-#define COPIES_MAX 100 /* Of one operation, and one more each second. */
+#define HOPS_MAX 100 /* Of one copy from topic to topic, and one more each second. */
+#define FORKS_MAX 20 /* A publish that is repeated forks a job, and both go on until one has ended. */
 
 struct publish {
     struct process *process;
@@ -94,7 +95,9 @@ void kafka_append(struct sim *sim, const char *topic, int32_t partition, struct 
     struct op *op = copy->op;
     op->copies++;
     op->live_copies++;
-    if (op->copies > COPIES_MAX + (uint32_t)(sim->now / SECOND))
+    copy->hops = copy->parent.copy != 0 ? sim->copies[copy->parent.copy]->hops + 1 : 0;
+    uint32_t hops_max = HOPS_MAX + (uint32_t)(sim->now / SECOND);
+    if (copy->hops > hops_max || op->copies > FORKS_MAX * hops_max)
         sim_fail(sim, op, "it goes round and round through our topics");
     if (copy->redrives > op->redrives)
         op->redrives = copy->redrives;

@@ -6,6 +6,7 @@ struct exchange {
     struct process *process;
     struct batch *original;
     struct batch copy; /* It may reach Redis after the core has given up on it, or died. */
+    int64_t sent;
     bool lost;
 };
 
@@ -65,7 +66,7 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
     bool heard = batch->status == BATCH_OK || batch->status == BATCH_FULL;
     exchange->lost |= batch->status == BATCH_LOST;
     if (heard)
-        exchange->process->heard = sim->now;
+        exchange->process->heard = max64(exchange->process->heard, exchange->sent);
     if (batch->void_at != 0 && batch->time >= batch->void_at)
         tally(sim, TALLY_VOID_BATCHES);
     if (batch->status == BATCH_FULL)
@@ -153,6 +154,7 @@ void redis_send(struct sim *sim, struct process *process, struct batch *batch)
     struct exchange *exchange = sim_alloc(sim, sizeof *exchange);
     bool cut = process->host->redis_cut_until > sim->now;
     *exchange = (struct exchange){.process = process, .original = batch, .lost = cut || mishap(sim, FAULT_BATCH)};
+    exchange->sent = sim->now;
     int64_t arrives = max64(process->last_batch, sim->now + sim_latency(sim));
     int64_t answered = arrives + (exchange->lost ? draw(sim, 0, SECOND) : sim_latency(sim));
     process->last_batch = arrives;

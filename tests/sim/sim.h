@@ -156,7 +156,7 @@ struct copy {
     struct log *log;
     struct op *op;
     struct reading parent;
-    uint32_t number, redrives;
+    uint32_t number, redrives, hops;
     int64_t made; /* When its publisher let go of it. */
 };
 
