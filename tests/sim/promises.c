@@ -252,7 +252,10 @@ void judge_filed(struct sim *sim, const struct copy *entry, const struct envelop
     op->bodies_seen |= body_bit(entry->message.value);
     if (envelope->reason == REASON_CRASHES)
         tally(sim, TALLY_POISONED);
-    if (envelope->reason != REASON_CONFLICT)
+    if (envelope->reason == REASON_CONFLICT)
+        op->bodies_in_conflict |= body_bit(entry->message.value);
+    /* After a loss each of two payloads can meet the other's record. Both are then with a person. */
+    if (envelope->reason != REASON_CONFLICT || (op->bodies_in_conflict == 3 && is_lost(sim, op, 0)))
         op->ended = max64(op->ended, entry->redrives);
     else if (op->bodies_written != 3 && op->run == NULL)
         sim_fail(sim, op, "it is called a conflict, and has only one payload");

@@ -137,7 +137,7 @@ struct op {
     bool poison, repeated, floods;
 
     uint32_t copies, live_copies;
-    uint32_t bodies_written, bodies_seen; /* A bit for each payload that producers gave it. */
+    uint32_t bodies_written, bodies_seen, bodies_in_conflict; /* A bit for each payload that producers gave it. */
     uint64_t fingerprints[2];
     uint32_t redrives; /* The highest that was published. */
     int64_t ended;     /* The highest redrive count with a durable ending; -1 if none. */
