@@ -6,6 +6,7 @@ Mostly the flood is held at the gateway for as long as the others run, so that n
 import itertools
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -156,9 +157,16 @@ def test_four_hundred_tenants_with_dead_endpoints_hold_up_no_other(fleet, gatewa
     fleet.job(dependency="hooks")
     healthy = jobs_of(ids(5, "healthy"), 50)
     fleet.produce(jobs_of(ids(400, "dead"), 10) + healthy)
+    began = datetime.now(UTC)
     fleet.start()
     wait_charged(fleet, healthy)
     assert fleet.read("dead") == []
+
+    # Jobs that made room behind an open breaker do not go round and round while it is open.
+    called = {call.id for call in gateway.calls}
+    moved = [job for job in fleet.read("wait") if job.header("penstock-id") not in called]
+    soonest = min(datetime.fromisoformat(job.header("penstock-wake")) for job in moved)
+    assert soonest > began + timedelta(minutes=4)
 
 
 def test_a_dependency_that_is_down_for_ten_thousand_tenants_holds_up_no_other(fleet, gateway):

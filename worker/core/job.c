@@ -218,14 +218,20 @@ static void apply_doubt(struct core *core, struct job *job)
         record->due = max64(record->due, record->deadline);
 }
 
+/* How long a job that makes room stays away: as long as it has been held, or as its breaker stays open. */
+static int64_t eviction_ms(const struct core *core, const struct job *job, int64_t start)
+{
+    int64_t held_ms = start > core->now ? 0 : core->wall - job->since, trial_at = NEVER;
+    size_t target;
+    if (scheduler_hold(core, job->lane->type, job->lane, &trial_at, &target) == HOLD_BREAKER && trial_at < NEVER)
+        held_ms = max64(held_ms, trial_at - core->now);
+    return clamp64(held_ms, HELD_WAIT_MIN_MS, HELD_WAIT_MAX_MS);
+}
+
 /* Returns whether the job is on its way to the wait topic. */
 static bool move_if_worthwhile(struct core *core, struct job *job, int64_t start, bool checked)
 {
-    int64_t until = start;
-    if (job->evicted) {
-        int64_t held_ms = start > core->now ? 0 : core->wall - job->since;
-        until = max64(start, core->now + clamp64(held_ms, HELD_WAIT_MIN_MS, HELD_WAIT_MAX_MS));
-    }
+    int64_t until = job->evicted ? max64(start, core->now + eviction_ms(core, job, start)) : start;
     if (job->ordered || until <= core->now)
         return false;
     /* The same worker would send it straight back, again and again. */
