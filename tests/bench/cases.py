@@ -254,10 +254,10 @@ CASES = {
     "scale/partitions": Case(partial(scale, name="partitions", partitions=1000)),
     "scale/large": Case(partial(scale, name="large", backlog=1, size=1000), repeated=False),
     "sharing/weights": Case(sharing.weights, repeated=False),
-    "sharing/hanging": Case(partial(sharing.beside_trouble, hanging=True), repeated=False),
-    "sharing/dead-tenants": Case(partial(sharing.beside_trouble, hanging=False), repeated=False),
+    "sharing/hanging": Case(partial(sharing.beside_trouble, hanging=True)),
+    "sharing/dead-tenants": Case(partial(sharing.beside_trouble, hanging=False)),
     "delayed": Case(delayed, repeated=False),
-    "idle": Case(idle, repeated=False),
+    "idle": Case(idle),
     "instructions": Case(instructions, repeated=False),
     "dead-letters": Case(dead_summary, repeated=False),
 }

@@ -11,10 +11,11 @@
 #include "ops/watch.h"
 #include "runtime/worker.h"
 
-#define TICK_NS 1000000000
+#define TICK_MS 1000
+#define LEAD_TICK_MS 2000 /* Each look at the topics costs an idle worker several requests. */
 #define BULLETIN_KEEP_MS 6000
 /* A rebalance takes the lead away for a moment, which is no reason to read everything again. */
-#define LEAD_KEPT_TICKS 60
+#define LEAD_KEPT_TICKS 30
 
 /* There are two threads, so that a Kafka that does not answer leaves the worker in `status`. */
 struct keeper {
@@ -32,11 +33,11 @@ struct keeper {
 };
 
 /* False once it is time to stop. */
-static bool rest(struct keeper *keeper, bool briefly)
+static bool rest(struct keeper *keeper, uint64_t ms)
 {
     uv_mutex_lock(&keeper->mutex);
     if (!keeper->stopping)
-        (void)uv_cond_timedwait(&keeper->wake, &keeper->mutex, briefly ? TICK_NS / 10 : TICK_NS);
+        (void)uv_cond_timedwait(&keeper->wake, &keeper->mutex, ms * 1000000);
     bool going = !keeper->stopping;
     uv_mutex_unlock(&keeper->mutex);
     return going;
@@ -45,7 +46,7 @@ static bool rest(struct keeper *keeper, bool briefly)
 static bool await_start(struct keeper *keeper)
 {
     while (!worker_started(keeper->worker))
-        if (!rest(keeper, true))
+        if (!rest(keeper, TICK_MS / 10))
             return false;
     return true;
 }
@@ -98,7 +99,7 @@ static void post(void *user)
     struct buf blob = {0};
     uint64_t id = worker_id(keeper->worker);
     bool posted = false;
-    for (bool going = store != NULL; going; going = rest(keeper, false)) {
+    for (bool going = store != NULL; going; going = rest(keeper, TICK_MS)) {
         buf_clear(&blob);
         write_bulletin(keeper, &blob);
         posted = store_client_put_status(store, id, buf_bytes(&blob), BULLETIN_KEEP_MS, &error) == PENSTOCK_OK;
@@ -163,7 +164,7 @@ static void lead(struct keeper *keeper)
         else
             publish_rows(keeper, NULL);
         worker_config_release(keeper->worker, config);
-        if (!rest(keeper, false))
+        if (!rest(keeper, LEAD_TICK_MS))
             break;
         if (failed && !failing)
             log_printf(worker_log(keeper->worker), PENSTOCK_WARNING,
@@ -178,7 +179,7 @@ static void lead(struct keeper *keeper)
 static void stand_by(void *user)
 {
     struct keeper *keeper = user;
-    for (bool going = await_start(keeper); going; going = rest(keeper, false))
+    for (bool going = await_start(keeper); going; going = rest(keeper, TICK_MS))
         if (worker_is_leader(keeper->worker))
             lead(keeper);
 }

@@ -85,7 +85,7 @@ static enum penstock_status open_fetcher(struct intake *intake, enum reader read
 {
     const struct intake_options *options = &intake->options;
     /* Each fetch names every partition, so with many of them an idle worker asks less often. */
-    int main_wait_ms = (int)clamp64(options->partitions / 2, 100, 500);
+    int main_wait_ms = (int)clamp64(options->partitions / 2, 200, 500);
     const struct fetcher_options fetcher = {
         .bytes = options->config->policy.buffer_bytes / 4 / READERS,
         .wait_ms = reader == READER_MAIN ? main_wait_ms : CATCH_UP_WAIT_MS,
