@@ -17,6 +17,7 @@ struct recycler {
 __attribute__((returns_nonnull)) void *recycler_take(struct recycler *recycler, size_t size);
 /* `size` is what was asked for. Accepts NULL. */
 void recycler_give(struct recycler *recycler, void *block, size_t size);
+/* Frees the blocks that it keeps. It can still be used. */
 void recycler_free(struct recycler *recycler);
 
 #endif

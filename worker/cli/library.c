@@ -54,11 +54,11 @@ static enum penstock_status read_sized(void *to, size_t to_size, const void *fro
     return PENSTOCK_OK;
 }
 
-penstock *library_new(struct config *config, const struct penstock_options *options)
+penstock *library_new(struct config *config, const struct penstock_options *options, bool owns_process)
 {
     penstock *instance = xcalloc(1, sizeof *instance);
     instance->log = log_new(config->log_level, config->log_json, options->log, options->log_user);
-    instance->worker = worker_new(config, instance->log, (options->flags & PENSTOCK_ACCEPT_CHANGES) != 0);
+    instance->worker = worker_new(config, instance->log, (options->flags & PENSTOCK_ACCEPT_CHANGES) != 0, owns_process);
     for (size_t i = 0; i < SENDERS_MAX; i++) {
         pthread_mutex_init(&instance->senders[i].lock, NULL);
         instance->senders[i].kafka = kafka_new(config);
@@ -84,7 +84,7 @@ enum penstock_status penstock_new(penstock **out, const struct penstock_options 
     struct config *config = NULL;
     status = config_load(&config, &source, 0, error);
     if (status == PENSTOCK_OK)
-        *out = library_new(config, &own);
+        *out = library_new(config, &own, false);
     return status;
 }
 

@@ -38,10 +38,9 @@ static void on_signal(int number)
 
 static enum penstock_status run_worker(struct cli *cli, struct config *config)
 {
-    penstock *instance =
-        library_new(config, &(struct penstock_options)PENSTOCK_OPTIONS(.flags = cli_has(cli, "accept-changes")
-                                                                                    ? PENSTOCK_ACCEPT_CHANGES
-                                                                                    : 0));
+    const struct penstock_options options =
+        PENSTOCK_OPTIONS(.flags = cli_has(cli, "accept-changes") ? PENSTOCK_ACCEPT_CHANGES : 0);
+    penstock *instance = library_new(config, &options, true);
     running = instance;
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);

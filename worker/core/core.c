@@ -141,6 +141,11 @@ static void free_pauses(struct core *core)
     free(core->pauses);
 }
 
+void core_shrink(struct core *core)
+{
+    recycler_free(&core->recycler);
+}
+
 void core_free(struct core *core)
 {
     if (core == NULL)

@@ -168,5 +168,7 @@ void core_stop(struct core *core);
 bool core_stopped(const struct core *core);
 /* Walks the whole buffer, so ask a few times a second at most. The caller owns the report. */
 struct report *core_report(struct core *core);
+/* Frees the blocks that it keeps for reuse. */
+void core_shrink(struct core *core);
 
 #endif

@@ -103,6 +103,11 @@ void fetcher_free(struct fetcher *fetcher)
     free(fetcher);
 }
 
+void fetcher_shrink(struct fetcher *fetcher)
+{
+    recycler_free(&fetcher->recycler);
+}
+
 /* ---- Favours. After a full queue, librdkafka always asks for partitions in the same order, and the first with a deep
  * backlog can fill every fetch. So one that is going hungry gets its own queue for a moment, and thus its own fetch. */
 

@@ -34,6 +34,8 @@ enum penstock_status fetcher_new(struct fetcher **out, const struct config *conf
                                  const struct fetcher_options *options, struct penstock_error *error);
 /* Close its feeds first. Accepts NULL. */
 void fetcher_free(struct fetcher *fetcher);
+/* Frees the blocks that it keeps for reuse. */
+void fetcher_shrink(struct fetcher *fetcher);
 /* Offers a bounded number of records. True if any was taken or more is waiting, so that it should be called again. */
 bool fetcher_deliver(struct fetcher *fetcher, int64_t now);
 /* When to call fetcher_deliver() even if nothing happens. */

@@ -60,12 +60,13 @@ static void on_alarm(uv_async_t *alarm)
     (void)alarm; /* The loop takes a turn whenever it wakes. */
 }
 
-struct worker *worker_new(struct config *config, struct log *log, bool accept_changes)
+struct worker *worker_new(struct config *config, struct log *log, bool accept_changes, bool owns_process)
 {
     struct worker *worker = xcalloc(1, sizeof *worker);
     worker->log = log;
     worker->id = clock_seed();
     worker->accept_changes = accept_changes;
+    worker->owns_process = owns_process;
     pthread_mutex_init(&worker->lock, NULL);
     pthread_cond_init(&worker->reported, NULL);
     list_init(&worker->configs);

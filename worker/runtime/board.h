@@ -13,7 +13,7 @@ struct worker {
     struct log *log;
     const struct config *first_config;
     uint64_t id;
-    bool accept_changes;
+    bool accept_changes, owns_process;
     struct core *core; /* These two are the loop's. They outlive it for the sake of calls that are stuck. */
     struct calls *calls;
 

@@ -118,6 +118,13 @@ bool intake_feed(struct intake *intake, int64_t now)
     return fetcher_deliver(intake->fetchers[READER_MAIN], now) || more;
 }
 
+void intake_shrink(struct intake *intake)
+{
+    for (size_t reader = 0; reader < READERS; reader++)
+        if (intake->fetchers[reader] != NULL)
+            fetcher_shrink(intake->fetchers[reader]);
+}
+
 int64_t intake_wake_time(const struct intake *intake)
 {
     int64_t time = NEVER;

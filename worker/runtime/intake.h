@@ -32,6 +32,8 @@ bool intake_feed(struct intake *intake, int64_t now);
 /* Carries out an EFFECT_SEEK, EFFECT_COMMIT or EFFECT_PUBLISH. */
 enum penstock_status intake_apply(struct intake *intake, const struct effect *effect, struct penstock_error *error);
 int64_t intake_wake_time(const struct intake *intake);
+/* Frees the blocks that the readers keep for reuse. */
+void intake_shrink(struct intake *intake);
 
 /* It has had its first assignment. */
 bool intake_joined(const struct intake *intake);

@@ -1,5 +1,7 @@
 /* The worker's own thread. Callbacks only hand events to the core; before each sleep, one turn lets the core decide and
  * carries out its effects. So work forms batches under load, and waits for nothing when idle. */
+#include <malloc.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "runtime/board.h"
@@ -8,6 +10,8 @@
 
 #define REPORT_MS 1000
 #define REPORT_GAP_MS 100 /* Between two that are asked for: a report walks the whole buffer. */
+#define SHRINK_MIN_MS 10000
+#define SHRINK_MAX_MS 600000
 
 struct loop {
     struct worker *worker;
@@ -19,7 +23,7 @@ struct loop {
     uv_timer_t timer;
     uv_idle_t again; /* While it is active, the loop does not sleep. */
 
-    int64_t now, timer_at, reported_at;
+    int64_t now, timer_at, reported_at, shrink_at;
     bool in_results; /* The clock was read for this batch of them. */
     bool store_was_ready, epoch_offered, stopping;
     enum penstock_status status; /* The first failure. */
@@ -239,6 +243,20 @@ static void post_status(struct loop *loop)
     }
 }
 
+/* Each size of spare block and each of malloc's arenas would keep its own peak, and their sum creeps up for hours. */
+static void shrink(struct loop *loop)
+{
+    int64_t began = loop->now;
+    core_shrink(loop->core);
+    if (loop->intake != NULL)
+        intake_shrink(loop->intake);
+    if (loop->worker->owns_process)
+        malloc_trim(0);
+    read_clock(loop);
+    /* A linked handler's heap can be huge, so the longer this takes, the rarer it is. */
+    loop->shrink_at = loop->now + min64(max64(1000 * (loop->now - began), SHRINK_MIN_MS), SHRINK_MAX_MS);
+}
+
 static void on_timer(uv_timer_t *timer)
 {
     CONTAINER_OF(timer, struct loop, timer)->timer_at = NEVER;
@@ -268,6 +286,8 @@ static void on_turn(uv_prepare_t *turn)
     struct loop *loop = CONTAINER_OF(turn, struct loop, turn);
     struct penstock_error error;
     read_clock(loop);
+    if (loop->now >= loop->shrink_at)
+        shrink(loop);
     take_requests(loop);
     take_news(loop);
     if (loop->intake != NULL)

@@ -8,8 +8,9 @@
 struct log;
 struct worker;
 
-/* Connects to nothing. It owns the configuration from now on; the log must outlive it. */
-struct worker *worker_new(struct config *config, struct log *log, bool accept_changes);
+/* Connects to nothing. It owns the configuration from now on; the log must outlive it. Only a worker that owns its
+ * process has malloc give memory back to the system. */
+struct worker *worker_new(struct config *config, struct log *log, bool accept_changes, bool owns_process);
 /* Runs jobs on the calling thread until worker_stop(), or a refusal. Once. */
 enum penstock_status worker_run(struct worker *worker, struct penstock_error *error);
 /* After worker_run(): waits this long at most for calls that ignored their cancellation, and says if none is left. */
