@@ -243,7 +243,7 @@ static void post_status(struct loop *loop)
     }
 }
 
-/* Each size of spare block and each of malloc's arenas would keep its own peak, and their sum creeps up for hours. */
+/* Each size of spare block and each of malloc's arenas would keep its own peak, and their sum would creep up. */
 static void shrink(struct loop *loop)
 {
     int64_t began = loop->now;
@@ -254,7 +254,7 @@ static void shrink(struct loop *loop)
         malloc_trim(0);
     read_clock(loop);
     /* A linked handler's heap can be huge, so the longer this takes, the rarer it is. */
-    loop->shrink_at = loop->now + min64(max64(1000 * (loop->now - began), SHRINK_MIN_MS), SHRINK_MAX_MS);
+    loop->shrink_at = loop->now + clamp64(1000 * (loop->now - began), SHRINK_MIN_MS, SHRINK_MAX_MS);
 }
 
 static void on_timer(uv_timer_t *timer)
