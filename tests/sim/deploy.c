@@ -36,6 +36,7 @@ static struct setup *with_a_longer_keep(struct sim *sim)
     for (size_t i = 0; i < sim->policy->type_count; i++) {
         sim->setup.types[i].keep_ms = draw(sim, 6 * SECOND, 15 * SECOND);
         copy->types[i].keep_ms = DAY;
+        copy->types[i].keeps_nothing = false;
     }
     return copy;
 }

@@ -21,7 +21,7 @@ static void add_message(struct sim *sim, const struct message *message)
 
 static void add_batch(struct sim *sim, const struct batch *batch)
 {
-    ADD_NUMBERS(sim, (int64_t)batch->sequence, batch->lease_ms, batch->void_redis, batch->all_or_none,
+    ADD_NUMBERS(sim, batch->shard, (int64_t)batch->sequence, batch->lease_ms, batch->void_redis, batch->all_or_none,
                 (int64_t)batch->epoch);
     for (const struct batch_op *op = batch->ops; op < batch->ops + batch->op_count; op++) {
         ADD_NUMBERS(sim, op->kind, op->keep_ms, op->needs);

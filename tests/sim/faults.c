@@ -1,4 +1,5 @@
 /* faults.c: what goes wrong and when, and the moment at which it all stops. */
+#include "base/switches.h"
 #include "tests/sim/redis_model.h"
 #include "tests/sim/sim.h"
 
@@ -10,6 +11,7 @@ struct blow {
     enum fault fault;
     struct host *host;
     int64_t length;
+    uint32_t shards; /* A bit for each that it strikes, if it is Redis's. */
 };
 
 static int64_t draw_length(struct sim *sim)
@@ -49,6 +51,10 @@ static void strike_process(struct sim *sim, const struct blow *blow, struct proc
         TRACE(sim, process, NULL, "is cut off from Kafka until %.3f", (double)until / SECOND);
         group_silence(sim, process);
         host->kafka_cut_until = max64(host->kafka_cut_until, until);
+    } else if (fault == FAULT_REDIS_CUT && sim->policy->shards > 1 && chance(sim, 50)) {
+        size_t shard = draw_index(sim, sim->policy->shards);
+        TRACE(sim, NULL, NULL, "shard %zu is away until %.3f", shard, (double)until / SECOND);
+        sim->shards[shard].cut_until = until;
     } else if (fault == FAULT_REDIS_CUT) {
         TRACE(sim, process, NULL, "is cut off from Redis until %.3f", (double)until / SECOND);
         host->redis_cut_until = max64(host->redis_cut_until, until);
@@ -62,38 +68,47 @@ static void take_snapshot(struct sim *sim, struct process *unused, void *data)
 {
     (void)unused;
     (void)data;
-    redis_model_free(sim->snapshot);
-    sim->snapshot = redis_model_snapshot(sim->redis);
-    sim->snapshot_at = sim->now;
+    for (struct shard *shard = sim->shards; shard < sim->shards + sim->policy->shards; shard++) {
+        redis_model_free(shard->snapshot);
+        shard->snapshot = redis_model_snapshot(shard->model);
+        shard->snapshot_at = sim->now;
+    }
 }
 
-static void strike_redis(struct sim *sim, enum fault fault)
+static void strike_shard(struct sim *sim, const struct blow *blow, uint32_t index)
 {
+    struct shard *shard = &sim->shards[index];
+    enum fault fault = blow->fault;
+    if (fault == FAULT_REDIS_FULL) {
+        shard->full_until = sim->now + blow->length;
+        TRACE(sim, NULL, NULL, "shard %u is full until %.3f", index, (double)shard->full_until / SECOND);
+        return;
+    }
     if (fault == FAULT_REDIS_FLUSH) {
         tally(sim, TALLY_FLUSHES);
-        TRACE(sim, NULL, NULL, "Redis is flushed");
-        redis_model_flush(sim->redis);
-        redis_forgot(sim, 0);
+        TRACE(sim, NULL, NULL, "shard %u is flushed", index);
+        redis_model_flush(shard->model);
+        redis_forgot(sim, index, 0);
         return;
     }
     bool keeps_data = fault == FAULT_REDIS_RESTART && chance(sim, 60);
     if (fault == FAULT_REDIS_RESTART) {
         tally(sim, TALLY_RESTARTS);
-        TRACE(sim, NULL, NULL, "Redis restarts %s its data", keeps_data ? "with" : "without");
-        redis_model_restart(sim->redis, keeps_data);
+        TRACE(sim, NULL, NULL, "shard %u restarts %s its data", index, keeps_data ? "with" : "without");
+        redis_model_restart(shard->model, keeps_data);
     } else {
         tally(sim, TALLY_ROLLBACKS);
-        TRACE(sim, NULL, NULL, "Redis goes back to %.3f", (double)sim->snapshot_at / SECOND);
-        redis_model_restore(sim->redis, sim->snapshot);
+        TRACE(sim, NULL, NULL, "shard %u goes back to %.3f", index, (double)shard->snapshot_at / SECOND);
+        redis_model_restore(shard->model, shard->snapshot);
     }
     if (keeps_data)
         return;
-    redis_forgot(sim, fault == FAULT_REDIS_RESTART ? 0 : sim->snapshot_at);
+    redis_forgot(sim, index, fault == FAULT_REDIS_RESTART ? 0 : shard->snapshot_at);
     if (allowed(sim, FAULT_CLOCK) && chance(sim, 50)) {
-        int64_t day = redis_clock(sim) / DAY;
-        sim->redis_skew = draw_skew(sim);
-        sim->days_repeated += redis_clock(sim) / DAY < day;
-        TRACE(sim, NULL, NULL, "the new server's clock is off by %lld ms", (long long)sim->redis_skew);
+        int64_t day = redis_clock(sim, index) / DAY;
+        shard->skew = draw_skew(sim);
+        sim->days_repeated += index == FIRST_SHARD && redis_clock(sim, index) / DAY < day;
+        TRACE(sim, NULL, NULL, "the new server's clock is off by %lld ms", (long long)shard->skew);
     }
 }
 
@@ -113,13 +128,12 @@ static void strike(struct sim *sim, struct process *unused, void *data)
         group_rebalance(sim);
         break;
     case FAULT_REDIS_FULL:
-        sim->full_until = sim->now + blow->length;
-        TRACE(sim, NULL, NULL, "Redis is full until %.3f", (double)sim->full_until / SECOND);
-        break;
     case FAULT_REDIS_RESTART:
     case FAULT_REDIS_FLUSH:
     case FAULT_REDIS_ROLLBACK:
-        strike_redis(sim, fault);
+        for (uint32_t shard = 0; shard < sim->policy->shards; shard++)
+            if (blow->shards >> shard & 1)
+                strike_shard(sim, blow, shard);
         break;
     case FAULT_OUTAGE:
         sim->outage_until[dependency] = sim->now + blow->length;
@@ -166,7 +180,7 @@ void faults_plan(struct sim *sim, int64_t time, enum fault fault, struct host *h
     if (time >= sim->heals_at)
         return;
     struct blow *blow = sim_alloc(sim, sizeof *blow);
-    *blow = (struct blow){fault, host, length};
+    *blow = (struct blow){fault, host, length, (uint32_t)draw(sim, 1, (1 << sim->policy->shards) - 1)};
     if (fault == FAULT_REDIS_ROLLBACK && length > 0)
         sim_at(sim, time - length, take_snapshot, NULL, NULL);
     sim_at(sim, time, strike, NULL, blow);
@@ -240,10 +254,13 @@ void faults_start(struct sim *sim)
             faults_plan(sim, draw(sim, 0, sim->heals_at), fault, sim->hosts, 0);
     }
     sim->gentle = (sim->faults & ~GENTLE_FAULTS) == 0;
+    sim->smooth = sim->gentle && !allowed(sim, FAULT_COMMIT) && !allowed(sim, FAULT_PUBLISH) &&
+                  !allowed(sim, FAULT_REDIS_FULL) && !broker_takes_little(sim) && !switches.tight;
     if (allowed(sim, FAULT_CLOCK)) {
         for (size_t i = 0; i < sim->host_count; i++)
             set_clock(sim, &sim->hosts[i]);
-        sim->redis_skew = draw_skew(sim);
+        for (uint32_t i = 0; i < sim->policy->shards; i++)
+            sim->shards[i].skew = draw_skew(sim);
     }
     plan_strikes(sim);
 }

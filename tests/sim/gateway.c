@@ -142,13 +142,12 @@ void gateway_call(struct sim *sim, struct process *process, const struct call *c
                                 .numbered = !call->reconcile && call->attempt > 1,
                                 .open = !call->reconcile,
                                 .dependency = target->dependency,
-                                .grant = op->grants[process->host->index],
+                                .grant = redis_use_grant(process, op, call->deadline_mono - process->clock),
                                 .began = sim->now,
                                 .deadline = call->deadline_mono - process->clock,
                                 .spent = call->reconcile ? 0 : target->reserve.cost};
     TRACE(sim, process, op, "%s %u, from copy %u, until %.3f", call->reconcile ? "asks about attempt" : "ATTEMPT",
           call->attempt, attempt->reading.copy, (double)attempt->deadline / SECOND);
-    op->grants[process->host->index].time = -1;
     process->calls++;
     judge_call(sim, attempt, call);
     judge_concurrency(sim, attempt);

@@ -2,6 +2,7 @@
 #include "tests/sim/sim.h"
 
 #define METADATA_MAX 4096
+#define PARTING_POLL_MS 20
 
 struct request {
     struct process *process;
@@ -213,8 +214,7 @@ static void commit_arrives(struct sim *sim, struct process *unused, void *data)
     }
     for (size_t i = 0; i < request->copy.count; i++) {
         struct commit *commit = &request->copy.items[i];
-        /* Some brokers take so little that a checkpoint with lanes must give them up. */
-        if (accepted && sim->seed % 16 == 5 && commit->metadata.size > 90) {
+        if (accepted && broker_takes_little(sim) && commit->metadata.size > 90) {
             commit->answer = COMMIT_TOO_LARGE;
             continue;
         }
@@ -277,10 +277,24 @@ static void give_up(struct sim *sim, struct process *process, struct holding *ho
     }
 }
 
+static void try_to_revoke(struct sim *sim, struct process *process, void *data)
+{
+    (void)data;
+    process->parting = false;
+    group_revoke(sim, process);
+}
+
 void group_revoke(struct sim *sim, struct process *process)
 {
-    if (process->revoking)
+    if (process->revoking || process->parting)
         return;
+    for (size_t i = 0; i < sim->log_count && process->membership == MEMBER_IN; i++)
+        if (process->holdings[i].partition != NULL)
+            process->parting |= !core_release(process->core, process->holdings[i].partition);
+    if (process->parting) {
+        sim_at(sim, sim->now + draw(sim, 1, PARTING_POLL_MS), try_to_revoke, process, NULL);
+        return;
+    }
     TRACE(sim, process, NULL, "gives up its partitions");
     for (size_t i = 0; i < sim->log_count; i++)
         if (process->holdings[i].partition != NULL)
@@ -330,6 +344,10 @@ static void move_begins(struct sim *sim, struct process *process, void *data)
     if (sim->rebalancing || holding->partition == NULL || holding->tenure != move->log->tenure ||
         move->log->tenure != move->tenure || !is_heard(sim, process))
         return;
+    if (!core_release(process->core, holding->partition)) {
+        sim_at(sim, sim->now + draw(sim, 1, PARTING_POLL_MS), move_begins, process, data);
+        return;
+    }
     TRACE(sim, process, NULL, "gives up %s/%d", move->log->topic, move->log->partition);
     give_up(sim, process, holding);
     sim_at(sim, process->last_commit, move_is_granted, NULL, data);

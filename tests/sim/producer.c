@@ -38,13 +38,13 @@ static struct op *op_add(struct sim *sim, const struct type_policy *type, size_t
         op->grants[i].time = -1;
     sim->ops = op;
     if (type != NULL)
-        TRACE(sim, NULL, op, "is new: on_unknown %s%s%s, attempt %lld, settle %lld, total %lld, keep %lld ms",
+        TRACE(sim, NULL, op, "is new: on_unknown %s%s%s, attempt %lld, settle %lld, total %lld, keep %lld ms%s",
               type->on_unknown == UNKNOWN_RECONCILE ? "reconcile"
               : type->on_unknown == UNKNOWN_RETRY   ? "retry"
                                                     : "review",
               type->ordered ? ", ordered" : "", type->kind == TYPE_LINKED ? ", linked" : "",
               (long long)type->attempt_ms, (long long)type->settle_ms, (long long)type->total_ms,
-              (long long)type->keep_ms);
+              (long long)type->keep_ms, type->keeps_nothing ? " or off" : "");
     if (type != NULL) {
         operation_key(sim->policy->name, bytes_of(type->name), bytes_of(tenant_names[tenant]), bytes_of(id), op->key);
         table_add(&sim->op_table, &op->entry, key_hash(op->key));

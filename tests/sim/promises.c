@@ -51,11 +51,12 @@ static void judge_repeat(struct sim *sim, struct attempt *attempt)
             judge_against(sim, attempt, earlier, "blind retry");
         count += earlier->grant.redrives == attempt->grant.redrives;
         if (sim->calm && sim->now < earlier->over + earlier->result.retry_after_ms && !earlier->stubborn &&
-            earlier->grant.redrives == attempt->grant.redrives && op->lost < 0)
+            earlier->grant.redrives == attempt->grant.redrives && !is_lost(sim, op, 0))
             sim_fail(sim, op, "a retry came before its Retry-After");
     }
-    attempt->retry = count > 1 && op->lost < 0;
-    if (op->type->retry.max_attempts != 0 && count > op->type->retry.max_attempts && !is_lost(sim, op, 0))
+    attempt->retry = count > 1U + op->unrecorded && !is_lost(sim, op, 0);
+    if (op->type->retry.max_attempts != 0 && count > op->type->retry.max_attempts + op->unrecorded &&
+        !is_lost(sim, op, 0))
         sim_fail(sim, op, "it has had more than max_attempts");
     tally(sim, count > 1 ? TALLY_RETRIES : TALLY_ATTEMPTS);
 }
@@ -79,7 +80,7 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
                 !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now)
                 sim_fail(sim, op, "out of order: %s, before it with the same key, is still running", ahead->id);
     }
-    if (is_lost(sim, op, 0) || op->deleted)
+    if (is_lost(sim, op, 0) || op->deleted || op->unrecorded)
         return;
     for (const struct op *behind = op->behind; behind != NULL; behind = behind->behind)
         for (const struct attempt *other = behind->attempts; other != NULL; other = other->earlier)
@@ -108,6 +109,12 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
 
     if (attempt->grant.time < 0)
         sim_fail(sim, op, "a call began without a claim");
+    if (attempt->grant.unrecorded) {
+        tally(sim, TALLY_UNRECORDED);
+        if (!type_in(attempt->process->edition->setup, op->type)->keeps_nothing ||
+            (copy->parent.copy != 0 && !op->written_as->repeated))
+            sim_fail(sim, op, "it is called with no record, and needs one");
+    }
     if (copy->log->owner != attempt->process)
         sim_fail(sim, op, "%s began a call for a partition that it no longer owns", attempt->process->name);
     if (attempt->deadline <= sim->now || attempt->deadline > attempt->grant.time + op->type->attempt_ms)
@@ -144,6 +151,12 @@ void judge_result(struct sim *sim, const struct attempt *attempt)
         attempt->op->closer.process = attempt->process;
         attempt->op->closer.job = attempt->job;
     }
+    /* Such an ending is durable in the commit that passes it. */
+    if (outcome == PENSTOCK_DONE && (attempt->grant.unrecorded || (attempt->op->unrecorded && attempt->op->repeated))) {
+        attempt->op->done = true;
+        attempt->op->ended = NEVER;
+        attempt->op->written_as->bodies_seen |= body_bit(sim->copies[attempt->reading.copy]->message.value);
+    }
     bool harmless = outcome != PENSTOCK_UNKNOWN && outcome != PENSTOCK_DONE;
     for (struct attempt *other = attempt->op->attempts; other != NULL; other = other->earlier) {
         bool settled = attempt->began >= other->deadline + attempt->op->type->settle_ms;
@@ -161,7 +174,8 @@ static bool has_cause_for_doubt(const struct sim *sim, const struct op *op)
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
         if (attempt->stubborn || attempt->result.outcome == PENSTOCK_UNKNOWN)
             return true;
-    return op->type->keep_ms <= sim->now;
+    /* With `keep: off`, only a partition's last commit lifts the doubt, and that needs Redis and Kafka to answer. */
+    return op->type->keep_ms <= sim->now || (sim->keeps_nothing && !sim->smooth);
 }
 
 void judge_write(struct sim *sim, struct op *op, struct bytes before, const struct record *record)
@@ -169,6 +183,10 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     struct record old;
     if (record_unpack(before, &old) && old.state == RECORD_DONE && record->state != RECORD_DONE)
         sim_fail(sim, op, "`done` was overwritten");
+    if (sim->calm && record->state == RECORD_DONE && op->copies == 1 && op->attempts != NULL &&
+        op->attempts->earlier == NULL && op->attempts->grant.unrecorded && !op->attempts->stubborn &&
+        sim->host_count == 1 && op->attempts->over < op->attempts->deadline)
+        sim_fail(sim, op, "it was done at its first attempt with `keep: off`, and has a record");
     if (sim->gentle && record->unknown && !has_cause_for_doubt(sim, op))
         sim_fail(sim, op, "it is called unknown, and nothing has happened that would make it so");
     op->state = record->state;
@@ -274,7 +292,8 @@ void judge_ending(struct sim *sim)
         bool skipped = op->twin != NULL && op->twin->type->kind == TYPE_SKIP && op->twin->ended >= 0;
         if ((op->bodies_written & ~op->bodies_seen) != 0 && !op->type->skip_conflicts && !skipped)
             sim_fail(sim, op, "lost: one of its payloads was neither run nor filed");
-        if (op->state < RECORD_DONE && !is_lost(sim, op, 0) && !op->stranded && op->twin == NULL)
+        if (op->state < RECORD_DONE && !(op->state == RECORD_NONE && op->unrecorded) && !is_lost(sim, op, 0) &&
+            !op->stranded && op->twin == NULL)
             sim_fail(sim, op, "its record is left unfinished");
         if (op->closer.process != NULL && op->closer.process->core != NULL && op->done && !is_lost(sim, op, 0))
             sim_fail(sim, op, "its entry stays open, although its late result came");

@@ -270,7 +270,7 @@ static struct bytes key_of(const unsigned char *key)
 
 static void op_write(struct redis_model *model, const struct batch_op *op, int64_t now)
 {
-    if (op->value.size > 0)
+    if (op->value.size > 0 && op->kind != OP_TAKE)
         entry_set(model, 'r', key_of(op->key), op->value, op->keep_ms > 0 ? now + op->keep_ms : NEVER);
 }
 
@@ -315,7 +315,7 @@ static void claim_all_or_none(struct redis_model *model, struct batch *batch, st
     for (struct batch_op *op = batch->ops; op < batch->ops + batch->op_count; op++) {
         if (op->kind == OP_PUT)
             continue;
-        fresh &= redis_model_get(model, op->key, now).size == 0;
+        fresh &= op->kind == OP_TAKE || redis_model_get(model, op->key, now).size == 0;
         for (size_t i = 0; i < batch->needs[op->needs].count; i++)
             wants[batch->needs[op->needs].of[i].meter] += batch->needs[op->needs].of[i].amount;
     }
@@ -366,10 +366,12 @@ static void run_atomic_part(struct redis_model *model, struct batch *batch, int6
         bool is_value = op->kind == OP_SWAP && op->value.size > 0 && bytes_equal(found, op->value);
         bool differs = op->kind == OP_GUARD ? has_fingerprint(found, op->expected)
                                             : !is_value && !bytes_equal(found, op->expected);
-        if (op->kind == OP_CLAIM && model->full) {
-            batch->status = BATCH_FULL;
-        } else if (op->kind != OP_GUARD && guarded && found.size == 0) {
+        if (op->kind == OP_TAKE && !model->full) {
+            claim_take(op, batch, meters, now);
+        } else if (op->kind != OP_GUARD && op->kind != OP_TAKE && guarded && found.size == 0) {
             op->result = OP_UNTRIED;
+        } else if (op_has_needs(op) && model->full) {
+            op->result = OP_NO_ROOM;
         } else if (differs) {
             op->result = OP_DIFFERS;
             op->owner_alive = owner_alive(model, found, now);

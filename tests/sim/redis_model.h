@@ -25,7 +25,7 @@ void redis_model_restart(struct redis_model *model, bool keep_data);
 struct redis_model *redis_model_snapshot(const struct redis_model *model);
 /* A restart from the snapshot, or a failover to a replica that had got only that far. The snapshot is not changed. */
 void redis_model_restore(struct redis_model *model, const struct redis_model *snapshot);
-/* While it is at maxmemory, a batch with a claim in it is answered BATCH_FULL. */
+/* While it is at maxmemory, each claim and take is OP_NO_ROOM. */
 void redis_model_set_full(struct redis_model *model, bool full);
 
 #endif

@@ -116,6 +116,7 @@ static void draw_plain_types(struct sim *sim)
         type->results = chance(sim, 20) ? "results" : NULL;
         if (i > 0 && !reroutes && chance(sim, 5))
             type->kind = TYPE_SKIP;
+        type->keeps_nothing = type->kind != TYPE_SKIP && sim->keeps_nothing && chance(sim, 75);
     }
     if (sim->change == CHANGE_SKIP) {
         struct type_policy *rest = add_type(sim, "rest");
@@ -213,6 +214,7 @@ void setup_draw(struct sim *sim)
                      : FLOOD_NONE;
     sim->hasty = chance(sim, 15);
     sim->host_count = (size_t)draw(sim, 1, HOSTS_MAX);
+    policy->shards = chance(sim, 30) ? (uint32_t)draw(sim, 2, SIM_SHARDS_MAX) : 1;
     sim->split = (int32_t)draw(sim, 1, SPLIT_MAX);
     /* Shortly before the midnight that ends January 2027, when amounts for the day and the month start again. */
     sim->origin = INT64_C(1801440000000) - draw(sim, 0, 10 * MINUTE);
@@ -242,6 +244,7 @@ void setup_draw(struct sim *sim)
     for (size_t i = 0; i < SIM_DEPENDENCIES; i++)
         draw_dependency(sim, &setup->dependencies[i]);
     sim->change = chance(sim, 25) ? (enum change)draw(sim, CHANGE_ADD, CHANGE_STEPS) : CHANGE_NONE;
+    sim->keeps_nothing = chance(sim, sim->change == CHANGE_KEEP ? 50 : 20);
     draw_plain_types(sim);
     if (sim->change == CHANGE_STEPS || chance(sim, 30))
         draw_workflow(sim);

@@ -13,6 +13,7 @@
 #include "base/table.h"
 #include "core/core.h"
 #include "model/envelope.h"
+#include "model/shard.h"
 #include "schedule/plan.h"
 
 #define SECOND INT64_C(1000)
@@ -20,6 +21,7 @@
 #define DAY (1440 * MINUTE)
 
 #define HOSTS_MAX 3
+#define SIM_SHARDS_MAX 4
 #define SIM_TYPES_MAX 10
 #define SIM_TENANTS 5
 #define DEFAULT_TENANT 3 /* Its place in tenant_names. */
@@ -61,7 +63,9 @@
     X(DEPLOYS, "workers deployed")             X(HANDED_OVER, "jobs handed over")               \
     X(STRANDED, "dead after rollback")         X(AS_OLD_TYPE, "run as the old type")            \
     X(OLD_STEPS, "steps of another file")      X(NEW_LOGS, "new logs noticed")                  \
-    X(CUT_LOGS, "cut logs noticed")            X(UNCLEAR_LOGS, "unclear logs noticed")
+    X(CUT_LOGS, "cut logs noticed")            X(UNCLEAR_LOGS, "unclear logs noticed")      \
+    X(UNRECORDED, "calls with no record")      X(LATE_CLAIMS, "late claims")                    \
+    X(SHARD_LOSSES, "losses of one shard")     X(LOCKS, "locks of rivals")
 /* clang-format on */
 
 #define TALLY_ENUM(name, text) TALLY_##name,
@@ -111,6 +115,15 @@ struct grant {
     int64_t time; /* -1 if there is none. */
     int64_t day;  /* On Redis's clock. One that comes round again counts as another. */
     uint32_t losses, redrives;
+    bool unrecorded;
+};
+
+/* Needs that were taken apart from a record: with `keep: off`, or at the first shard. */
+struct take {
+    struct take *earlier;
+    const struct process *process;
+    struct bytes claim; /* That is to follow; or none. */
+    struct grant grant;
 };
 
 struct attempt {
@@ -162,6 +175,8 @@ struct op {
 
     struct attempt *attempts;
     struct grant grants[HOSTS_MAX]; /* Each host's claim that it has not used. */
+    struct take *takes;
+    bool unrecorded; /* It was allowed a call with no record. */
     int64_t stored, keep_until, lost;
     enum record_state state; /* As last written to Redis. */
 };
@@ -223,9 +238,10 @@ struct process {
     struct core *core; /* NULL once it has exited. */
     char name[16];
     int64_t clock; /* Its `now`, less the true time. */
-    int64_t turn_at, frozen_until, heard, last_batch, last_answer, last_commit;
+    int64_t turn_at, frozen_until, heard, last_commit;
+    int64_t last_batch[SIM_SHARDS_MAX], last_answer[SIM_SHARDS_MAX];
     uint32_t spins, calls, overruns;
-    bool stopping, committing, revoking;
+    bool stopping, committing, parting, revoking;
 
     enum membership membership;
     uint32_t generation; /* As the broker has it. */
@@ -253,6 +269,12 @@ struct host {
 
 /* ---- The world ---- */
 
+/* Each is a server of its own. */
+struct shard {
+    struct redis_model *model, *snapshot;
+    int64_t skew, snapshot_at, full_until, cut_until;
+};
+
 struct setup {
     struct policy policy;
     struct type_policy types[SIM_TYPES_MAX];
@@ -276,7 +298,7 @@ enum change {
     CHANGE_ADD,   /* It lacks a job type, whose records it takes for unmatched, */
     CHANGE_SKIP,  /* or skips with a catch-all, */
     CHANGE_SPLIT, /* or runs as another type. */
-    CHANGE_KEEP,  /* It keeps records for longer. */
+    CHANGE_KEEP,  /* It keeps records for longer, or at all. */
     CHANGE_STEPS  /* Its workflow lacks a step, and that step's compensation. */
 };
 
@@ -316,11 +338,13 @@ struct sim {
     struct edition editions[2];
     enum change change;
     bool loses_logs;
+    bool keeps_nothing; /* Some job types may have `keep: off`. */
     enum flood flood;
     enum plot plot;
     bool hasty;      /* Most jobs have a short time to start, and records are soon forgotten. */
     bool calm;       /* No faults, */
     bool gentle;     /* or none that can cost a worker a result, or Redis a record. */
+    bool smooth;     /* Nor can a commit, a publication or a write fail. */
     uint32_t faults; /* A bit for each that is allowed now. */
     int mishap_percent, sick_percent, dawdle_percent, ambushes;
     int64_t heals_at, skew_max, outage_until[SIM_DEPENDENCIES];
@@ -341,9 +365,8 @@ struct sim {
     bool rebalancing;
     struct envelope_space space;
 
-    struct redis_model *redis, *snapshot;
-    int64_t redis_skew, snapshot_at, full_until;
-    uint32_t losses;        /* How often it has lost data, */
+    struct shard shards[SIM_SHARDS_MAX];
+    uint32_t losses;        /* How often the first has lost data, */
     uint32_t days_repeated; /* and come back with a clock from before a midnight that had passed. */
     struct buf answers;
 
@@ -411,6 +434,12 @@ static inline void tally(struct sim *sim, enum tally which)
 static inline int64_t wall_clock(const struct sim *sim, const struct process *process)
 {
     return sim->origin + sim->now + process->host->skew;
+}
+
+/* So little commit metadata that a checkpoint with lanes must give them up. */
+static inline bool broker_takes_little(const struct sim *sim)
+{
+    return sim->seed % 16 == 5;
 }
 
 /* ---- setup.c ---- */
@@ -492,9 +521,11 @@ void group_silence(struct sim *sim, struct process *process);
 /* ---- redis.c ---- */
 
 void redis_send(struct sim *sim, struct process *process, struct batch *batch);
-int64_t redis_clock(const struct sim *sim);
-/* Redis has forgotten all that was written from `since` on. */
-void redis_forgot(struct sim *sim, int64_t since);
+int64_t redis_clock(const struct sim *sim, uint32_t shard);
+/* The shard has forgotten all that was written from `since` on. */
+void redis_forgot(struct sim *sim, uint32_t shard, int64_t since);
+/* What lets the process call for the operation now, which is then used up. */
+struct grant redis_use_grant(struct process *process, struct op *op, int64_t deadline);
 /* When the operation's record was last lost or expired; -1 if never. */
 int64_t redis_lost_at(struct sim *sim, struct op *op);
 

@@ -188,8 +188,10 @@ static void world_free(struct sim *sim)
     }
     free(sim->copies);
     envelope_space_free(&sim->space);
-    redis_model_free(sim->redis);
-    redis_model_free(sim->snapshot);
+    for (uint32_t i = 0; i < sim->policy->shards; i++) {
+        redis_model_free(sim->shards[i].model);
+        redis_model_free(sim->shards[i].snapshot);
+    }
     buf_free(&sim->answers);
     table_free(&sim->op_table);
     heap_free(&sim->events);
@@ -205,8 +207,10 @@ void sim_run(struct sim *sim)
     sim->random = sim->seed;
     sim->random = random_next(&sim->random);
     setup_draw(sim);
-    sim->redis = redis_model_new(random_next(&sim->random));
-    sim->snapshot = redis_model_snapshot(sim->redis);
+    for (struct shard *shard = sim->shards; shard < sim->shards + sim->policy->shards; shard++) {
+        shard->model = redis_model_new(random_next(&sim->random));
+        shard->snapshot = redis_model_snapshot(shard->model);
+    }
     kafka_start(sim);
     sim->editions[0] = sim->editions[1] = (struct edition){&sim->setup, sim->policy, .first = NEVER};
     faults_start(sim);

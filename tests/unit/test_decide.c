@@ -80,6 +80,7 @@ static void test_steps(void **unused)
                                   .policy = &policy,
                                   .handover = handover,
                                   .keep_ms = policy.keep_ms,
+                                  .covered = true,
                                   .epoch = EPOCH,
                                   .tenure = cases[i].tenure,
                                   .stopping = cases[i].stopping,

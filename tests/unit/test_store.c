@@ -179,7 +179,7 @@ struct duel {
     struct handshake handshake;
     struct trial real;
     bool answered;
-    size_t results[OP_UNTRIED + 1], statuses[BATCH_LOST + 1], owners_alive, waits;
+    size_t results[OP_NO_ROOM + 1], statuses[BATCH_LOST + 1], owners_alive, waits;
 };
 
 static bool one_in(struct duel *duel, int64_t count)
@@ -234,6 +234,7 @@ static void draw_ops(struct duel *duel, struct trial *trial)
     for (size_t i = 0; i < trial->batch.op_count; i++) {
         struct batch_op *op = &trial->ops[i];
         enum op_kind kind = fresh && !one_in(duel, 4) ? OP_CLAIM : (enum op_kind)pick(duel, fresh ? 1 : 3);
+        kind = kind == OP_CLAIM && one_in(duel, 4) ? OP_TAKE : kind;
         uint64_t key = fresh && !one_in(duel, 20) ? KEYS + duel->sequence * 64 + pick(duel, 64) : pick(duel, KEYS);
         *op = op_on(kind, key, buf_bytes(&duel->values[pick(duel, COUNT_OF(duel->values))]));
         op->needs = (uint32_t)pick(duel, COUNT_OF(trial->needs));
@@ -283,7 +284,7 @@ static void compare(struct duel *duel, const struct batch *real, const struct ba
     SAME(epoch_redis);
     for (size_t i = 0; i < real->op_count; i++) {
         enum op_kind kind = real->ops[i].kind;
-        if (kind == OP_PUT || real->status == BATCH_OK || (kind == OP_SWAP && real->status == BATCH_FULL))
+        if (kind == OP_PUT || real->status == BATCH_OK)
             compare_op(duel, &real->ops[i], &model->ops[i]);
     }
     for (size_t i = 0; i < real->meter_count && real->status != BATCH_EPOCH; i++) {
@@ -347,8 +348,8 @@ static void duel_begin(struct duel *duel)
 {
     duel->model = redis_model_new(1);
     struct primary_events events = {on_duel_up, on_duel_down, on_duel_answered, duel};
-    primary_new(&duel->primary, &rig.loop, "f", &(struct store_options){.url = rig.url, .timeout_ms = 60000}, events,
-                NULL);
+    primary_new(&duel->primary, &rig.loop, "f", FIRST_SHARD,
+                &(struct store_options){.url = rig.url, .timeout_ms = 60000}, events, NULL);
     while (primary_handshake(duel->primary) == NULL)
         uv_run(&rig.loop, UV_RUN_ONCE);
     duel->handshake = *primary_handshake(duel->primary);
@@ -404,7 +405,7 @@ static void duel_once(struct duel *duel)
     point_inside(&duel->real);
     draw_meters(duel, &duel->real);
     draw_ops(duel, &duel->real);
-    duel->real.batch.all_or_none = batch_fresh_claims(&duel->real.batch) > 0 && !one_in(duel, 4);
+    duel->real.batch.all_or_none = batch_suits_all_or_none(&duel->real.batch) && !one_in(duel, 4);
     duel_send(duel, (struct codec_choices){random_next(&duel->random) | 1, full || one_in(duel, 5), false});
     if (full)
         admin("CONFIG SET maxmemory 0");
@@ -415,7 +416,7 @@ static void compare_records(struct duel *duel)
     for (uint64_t key = 0; key < KEYS; key++) {
         struct store_record record;
         memcpy(record.key, op_on(OP_PUT, key, (struct bytes){0}).key, sizeof record.key);
-        assert_int_equal(store_client_records(rig.client, &record, 1, NULL), PENSTOCK_OK);
+        assert_int_equal(store_client_record(rig.client, &record, NULL), PENSTOCK_OK);
         assert_true(bytes_equal(record.value, redis_model_get(duel->model, record.key, duel->now)));
         bool lasts = redis_model_get(duel->model, record.key, duel->now + 2 * AGES_MS).size > 0;
         assert_int_equal(record.ttl_ms > 0, record.value.size > 0 && !lasts);
@@ -438,7 +439,7 @@ static void test_the_scripts_and_the_model_agree(void **unused)
             compare_records(&duel);
     }
     for (size_t i = 0; i < COUNT_OF(duel.results); i++)
-        assert_true(duel.results[i] > 200 && duel.statuses[i] > 10);
+        assert_true(duel.results[i] > 200 && duel.statuses[i % COUNT_OF(duel.statuses)] > 10);
     assert_true(duel.owners_alive > 100 && duel.waits > 100);
     duel_end(&duel);
 }
@@ -527,8 +528,10 @@ static void test_a_full_redis_takes_results_and_no_claims(void **unused)
     batch.epoch = learn_epoch();
     admin("CONFIG SET maxmemory 1");
     assert_int_equal(run(&batch), BATCH_LOST);
-    assert_int_equal(run(&batch), BATCH_FULL);
-    assert_int_equal(run(&batch), BATCH_FULL);
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(run(&batch), BATCH_OK);
+        assert_int_equal(ops[1].result, OP_NO_ROOM);
+    }
     assert_true(bytes_is(rig.found, "done"));
     assert_non_null(strstr(store_trouble(rig.store), "maxmemory"));
     admin("CONFIG SET maxmemory 0");

@@ -1,66 +1,14 @@
 #include "cli/check_servers.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/check_redis.h"
 #include "kafka/manifest.h"
 #include "kafka/newcomer.h"
 #include "kafka/topics.h"
 #include "ops/deploy/older_workers.h"
 #include "ops/ops.h"
-
-#define RUN_ID_SAMPLES 6
-
-/* The first connection is still open, so another run_id is no restart. */
-static bool run_ids_differ(const struct config *config, const struct store_server *first, struct buf *warnings)
-{
-    struct store_client *clients[RUN_ID_SAMPLES] = {0};
-    bool differs = false;
-    for (size_t i = 0; i < RUN_ID_SAMPLES && !differs; i++) {
-        struct store_server server;
-        if (store_client_new(&clients[i], config->policy.name, &config->redis, NULL) != PENSTOCK_OK ||
-            store_client_check(clients[i], &server, NULL) != PENSTOCK_OK)
-            break;
-        differs = strcmp(server.run_id, first->run_id) != 0;
-    }
-    for (size_t i = 0; i < RUN_ID_SAMPLES && clients[i] != NULL; i++)
-        store_client_free(clients[i]);
-    if (differs)
-        buf_add_text(warnings,
-                     "Redis gives different connections different run_ids, so a worker that connects is taken "
-                     "for a failover: jobs in doubt are reconciled, and work with a `cost` limit is held\n");
-    return differs;
-}
-
-static enum penstock_status probe_redis(const struct config *config, uint64_t *epoch, struct buf *findings,
-                                        struct buf *warnings, struct penstock_error *error)
-{
-    struct store_client *client = NULL;
-    struct store_server server = {0};
-    enum penstock_status status = store_client_new(&client, config->policy.name, &config->redis, error);
-    if (status != PENSTOCK_OK)
-        return status;
-    struct store_clock clock = {0};
-    status = store_client_check(client, &server, error);
-    if (status == PENSTOCK_OK)
-        status = store_client_clock(client, &clock, error);
-    *epoch = status == PENSTOCK_OK && run_ids_differ(config, &server, warnings) ? clock.stored_epoch : clock.epoch;
-    store_client_free(client);
-    if (status != PENSTOCK_OK)
-        return status;
-    buf_printf(findings, "Redis %s: maxmemory-policy %s, %" PRId64 " MB used", server.version,
-               server.policy[0] != '\0' ? server.policy : "is not shown, and must be noeviction",
-               server.memory_used / 1000000);
-    if (server.memory_max > 0)
-        buf_printf(findings, " of %" PRId64 " MB", server.memory_max / 1000000);
-    buf_printf(findings, ", %" PRId64 " replicas, append-only file %s\n", server.replicas,
-               server.append_only ? "on" : "off");
-    if (server.replicas < config->redis.wait_replicas)
-        return error_set(error, PENSTOCK_EFAILED,
-                         "Redis has fewer replicas than redis.wait_replicas, so no job can start");
-    return PENSTOCK_OK;
-}
 
 static enum penstock_status probe_group(struct kafka *kafka, const struct config *config, uint64_t epoch,
                                         struct buf *findings, struct penstock_error *error)
@@ -145,7 +93,7 @@ enum penstock_status check_servers(struct cli *cli, json_t *report)
     if (kafka_status == PENSTOCK_OK)
         kafka_status = manifest_check(kafka, cli->config, &kafka_error);
     uint64_t epoch = 0;
-    enum penstock_status redis_status = probe_redis(cli->config, &epoch, &findings, &warnings, &redis_error);
+    enum penstock_status redis_status = check_redis(cli->config, &epoch, &findings, &warnings, &redis_error);
     if (kafka_status == PENSTOCK_OK && redis_status == PENSTOCK_OK)
         kafka_status = probe_group(kafka, cli->config, epoch, &findings, &kafka_error);
     kafka_free(kafka);

@@ -103,6 +103,27 @@ static void add_memory(struct buf *out, const json_t *redis)
     buf_printf(out, " at about %d bytes each\n", FORECAST_RECORD_BYTES);
 }
 
+static void add_keep_off(struct buf *out, const json_t *job)
+{
+    const json_t *keep_off = json_object_get(job, "keep_off");
+    add_label(out, "Redis memory");
+    add_seconds(out, "none for a job that is done at its first attempt; others are kept ",
+                number_at(json_object_get(job, "redis"), "keep_seconds"), "\n");
+    add_label(out, "keep: off");
+    buf_add_text(
+        out, "a second copy of a job runs, a conflict is not noticed, and `explain` cannot say that a job is done\n");
+    add_label(out, "after a crash");
+    buf_printf(out, "about a second's jobs are unknown, and up to %.0f for each worker if it had a backlog\n",
+               number_at(keep_off, "unknown_after_crash"));
+    add_label(out, "");
+    if (number_at(keep_off, "reviews_after_crash") > 0)
+        buf_printf(out, "so one crash could make %.0f reviews\n", number_at(keep_off, "reviews_after_crash"));
+    else if (strcmp(text_at(job, "on_unknown"), "retry") == 0)
+        buf_add_text(out, "each of them runs, perhaps for the second time, and none goes to review\n");
+    else
+        buf_add_text(out, "the reconciler is asked about each, and only those that it cannot settle go to review\n");
+}
+
 static void add_job(struct buf *out, const json_t *job, double layers)
 {
     const json_t *slo = json_object_get(job, "slo");
@@ -125,7 +146,10 @@ static void add_job(struct buf *out, const json_t *job, double layers)
         add_calls(out, job, layers);
         add_label(out, "on unknown");
         buf_printf(out, "%s\n", text_at(job, "on_unknown"));
-        add_memory(out, json_object_get(job, "redis"));
+        if (json_object_get(job, "keep_off") != NULL)
+            add_keep_off(out, job);
+        else
+            add_memory(out, json_object_get(job, "redis"));
     } else if (number_at(job, "review_seconds") > 0) {
         add_label(out, "waits");
         add_seconds(out, "up to ", number_at(job, "review_seconds"), "\n");

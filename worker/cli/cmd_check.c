@@ -88,7 +88,12 @@ static json_t *describe_type(struct check *check, const struct type_policy *type
     json_t *redis =
         json_pack("{sf sb so sf}", "jobs_per_second", forecast.jobs_per_second, "rate_is_limit", forecast.rate_is_limit,
                   "keep_seconds", seconds(type->keep_ms), "bytes", forecast.redis_bytes);
-    return json_pack("{ss ss ss? so ss? ss so so sb so so so so so so so so so}", "name", type->title, "handler",
+    json_int_t reviews = type->on_unknown == UNKNOWN_REVIEW ? forecast.unknown_after_crash : 0;
+    json_t *keep_off = type->keeps_nothing
+                           ? json_pack("{sI sI}", "unknown_after_crash", (json_int_t)forecast.unknown_after_crash,
+                                       "reviews_after_crash", reviews)
+                           : NULL;
+    return json_pack("{ss ss ss? so ss? ss so so sb so so so so so so so so so so*}", "name", type->title, "handler",
                      handler_name(check, type), "topic", json_string_value(json_array_get(topics, 0)), "topics", topics,
                      "workflow", type->workflow != NULL ? type->workflow->title : NULL, "on_unknown",
                      on_unknown[type->on_unknown], "attempts", count_or_null(forecast.attempts), "waits_seconds", waits,
@@ -96,7 +101,7 @@ static json_t *describe_type(struct check *check, const struct type_policy *type
                      seconds(type->queue_ms), "review_seconds", seconds(type->review_ms), "busy_seconds",
                      seconds(forecast.busy_ms), "longest_life_seconds", seconds(forecast.life_ms), "total_seconds",
                      seconds(type->total_ms), "worst_case_calls", calls(check, type->title, forecast.attempts), "slo",
-                     slo, "redis", redis);
+                     slo, "redis", redis, "keep_off", keep_off);
 }
 
 static json_t *describe_workflow(struct check *check, const struct workflow_policy *workflow)

@@ -60,7 +60,10 @@ struct forecast forecast_type(const struct policy *policy, const struct type_pol
     double rate = most_jobs_per_second(policy, type);
     forecast.rate_is_limit = isfinite(rate);
     forecast.jobs_per_second = forecast.rate_is_limit ? rate : FORECAST_RATE;
-    forecast.redis_bytes = forecast.jobs_per_second * (double)type->keep_ms / 1000 * FORECAST_RECORD_BYTES;
+    /* What it had read and not finished, and what its horizons ran ahead of that. */
+    forecast.unknown_after_crash = type->keeps_nothing ? 2 * (int64_t)policy->buffer_jobs : 0;
+    forecast.redis_bytes =
+        type->keeps_nothing ? 0 : forecast.jobs_per_second * (double)type->keep_ms / 1000 * FORECAST_RECORD_BYTES;
     if (type->slo_objective > 0)
         forecast.error_budget_ms = round((100 - type->slo_objective) / 100 * FORECAST_SLO_DAYS * 86400000.0);
     return forecast;

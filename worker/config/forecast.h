@@ -16,7 +16,8 @@ struct forecast {
     double jobs_per_second;
     bool rate_is_limit; /* That rate is the type's limit, and not FORECAST_RATE. */
     double redis_bytes;
-    double error_budget_ms; /* In FORECAST_SLO_DAYS; 0 with no objective. */
+    int64_t unknown_after_crash; /* With `keep: off`: the most jobs that one worker can leave in doubt. */
+    double error_budget_ms;      /* In FORECAST_SLO_DAYS; 0 with no objective. */
 };
 
 struct forecast forecast_type(const struct policy *policy, const struct type_policy *type);

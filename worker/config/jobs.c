@@ -118,6 +118,18 @@ static void read_target(struct reader *reader, struct drafts *drafts, const stru
     target->reserve.cost = llround(read_number(reader, node_get(reserve, "cost"), 1.0 / COST_UNIT, 1e9, 0) * COST_UNIT);
 }
 
+static void read_keep(struct reader *reader, const struct node *keep, struct type_policy *type)
+{
+    if (!node_is(keep, "off") && !node_is(keep, "false"))
+        type->keep_ms = read_duration(reader, keep, type->keep_ms);
+    else if (type->workflow != NULL)
+        reader_fail(reader, keep, "cannot be off in a workflow, whose runs go from step to step by their records");
+    else if (type->kind == TYPE_SKIP)
+        reader_warn(reader, keep, "`off` spares only jobs that are done, so each skipped one still has a record");
+    else
+        type->keeps_nothing = true;
+}
+
 static void read_job(struct reader *reader, const struct draft *draft)
 {
     const struct node *map = draft->node;
@@ -129,7 +141,7 @@ static void read_job(struct reader *reader, const struct draft *draft)
     type->limit = limit_read(reader, map);
     type->priority =
         (enum priority)(read_choice(reader, node_get(map, "priority"), CHOICES("low", "normal", "high"), 1) - 1);
-    type->keep_ms = read_duration(reader, node_get(map, "keep"), type->keep_ms);
+    read_keep(reader, node_get(map, "keep"), type);
     read_retry(reader, node_get(map, "retry"), &type->retry);
     read_timeouts(reader, node_get(map, "timeouts"), type);
     type->drop_ms = read_threshold(reader, node_get(map, "drop_after"), type);

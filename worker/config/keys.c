@@ -44,8 +44,8 @@ static const struct key kafka_token_keys[] = {KEY("file"), SECRET("command"), KE
 static const struct key registry_keys[] = {SECRET("url"), KEY("user"), SECRET("password"), KEY("ca_file"), {0}};
 static const struct key sentinel_keys[] = {KEY("master"), KEY("addresses"), KEY("user"), SECRET("password"), {0}};
 static const struct key redis_keys[] = {
-    SECRET("url"), {"sentinel", 0, sentinel_keys}, KEY("cluster"), KEY("ca_file"), KEY("cert_file"), KEY("key_file"),
-    KEY("server_name"), KEY("wait_replicas"), KEY("allow_eviction"), {0}};
+    SECRET("url"), {"sentinel", 0, sentinel_keys}, KEY("cluster"), KEY("shards"), KEY("ca_file"), KEY("cert_file"),
+    KEY("key_file"), KEY("server_name"), KEY("wait_replicas"), KEY("allow_eviction"), {0}};
 static const struct key token_keys[] = {SECRET("token"), KEY("role"), KEY("user_header"), {0}};
 static const struct key user_keys[] = {KEY("role"), {0}};
 static const struct key mask_keys[] = {KEY("json"), KEY("headers"), {0}};

@@ -85,6 +85,33 @@ static void check_is_fed(struct reader *reader, const struct draft *draft)
                     "'topic' is required, since no schedule, workflow, `escalate` or `notify` feeds it");
 }
 
+static void check_keep(struct reader *reader, const struct draft *draft)
+{
+    const struct config *config = reader->config;
+    const struct node *keep = node_get(draft->node, "keep");
+    if (!draft->type->keeps_nothing)
+        return;
+    for (size_t i = 0; i < config->schedule_count; i++)
+        if (config->schedules[i].type == draft->type)
+            reader_fail(reader, keep, "cannot be off, since only records keep schedule '%s' from firing twice",
+                        config->schedules[i].name);
+    if (!type_has_topic(draft->type))
+        reader_fail(reader, keep, "cannot be off without a 'topic': the jobs that penstock makes itself need records");
+    const struct topic_choice *topics = &draft->type->topics;
+    size_t count = topics->pattern != NULL ? 1 : topics->name_count;
+    for (const struct type_policy *other = config->policy.types;
+         other < config->policy.types + config->policy.type_count; other++) {
+        size_t topic = 0;
+        while (topic < count && !shares(other, draft->type, topic))
+            topic++;
+        if (topic < count && !other->keeps_nothing && other->kind != TYPE_SKIP)
+            reader_warn(reader, keep,
+                        "'%s' shares a topic with this job type, so after a crash its jobs that were about to start "
+                        "are unknown too; give one of them a topic of its own",
+                        other->title);
+    }
+}
+
 static void check_escalation(struct reader *reader, const struct draft *draft)
 {
     const struct type_policy *next = draft->type->escalate;
@@ -186,6 +213,7 @@ void rules_check(struct reader *reader, const struct drafts *drafts)
             check_can_match(reader, draft);
         else
             check_is_fed(reader, draft);
+        check_keep(reader, draft);
         check_escalation(reader, draft);
         check_notify(reader, draft);
     }

@@ -24,6 +24,7 @@ void redis_read_settings(struct reader *reader)
         redis->sentinel.password = read_text(reader, node_get(sentinel, "password"));
     }
     redis->cluster = read_switch(reader, node_get(map, "cluster"), false);
+    redis->shards = reader->config->policy.shards = read_count(reader, node_get(map, "shards"), 1, SHARDS_MAX, 1);
     redis->ca_file = read_path(reader, node_get(map, "ca_file"));
     redis->cert_file = read_path(reader, node_get(map, "cert_file"));
     redis->key_file = read_path(reader, node_get(map, "key_file"));
@@ -40,7 +41,7 @@ void redis_read_settings(struct reader *reader)
     else if ((cause = store_options_check(redis)) != NULL)
         reader_pass_on(reader, map, cause);
     if (reader->config->embedded)
-        *redis = (struct store_options){.url = reader->config->source.embedded_redis};
+        *redis = (struct store_options){.url = reader->config->source.embedded_redis, .shards = redis->shards};
 }
 
 void registry_read_settings(struct reader *reader)

@@ -53,7 +53,7 @@ struct core *core_new(const struct policy *policy, uint64_t seed)
         .attempts = attempts_new(),
         .outboxes = outboxes_new(),
         .others = others_new(),
-        .store = store_sync_new(),
+        .store = store_sync_new(policy, &core->now),
         .log = log_events_new(),
     };
     core->worker = random_next(&core->random) | 1;
@@ -132,6 +132,8 @@ void core_advance(struct core *core)
     commit_advance(core);
 
     core_wake_by(core, min64(heap_first_key(&core->phases->timers), heap_first_key(&core->tenants->timers)));
+    if (now_mono < core->partitions->release_mono)
+        core_wake_by(core, core->partitions->release_mono);
     if (core->partitions->readers_holding > 0)
         core_wake_by(core, now_mono + REOFFER_MS);
     if (core->stopping && now_mono < core->stop_mono + STOP_GRACE_MS)

@@ -60,6 +60,9 @@ struct commits {
     size_t count;
 };
 
+/* The partition is about to be revoked. Returns whether the next owner has nothing to gain by a delay; until then, ask
+ * again at each turn. That lasts a second at most, and only with `keep: off`. */
+bool core_release(struct core *core, struct partition *partition);
 /* Gives it up; calls that are running go on. Returns the last commit, or NULL, which the caller sends after any commit
  * that is in flight, unless the assignment was lost. It needs no answer, and is valid until the next core_revoke().
  * Effects for the partition that were not yet taken are dropped. */
@@ -127,7 +130,7 @@ struct log_event {
 enum effect_kind {
     EFFECT_SEEK,    /* Drop what this reader holds of the partition and read from `offset`; or stop, if that is -1. */
     EFFECT_COMMIT,  /* Set each `answer` and call core_committed(), even after core_revoke(). One at a time. */
-    EFFECT_STORE,   /* Fill in the answer and call core_stored(), in order. While Redis is away, answer BATCH_LOST. */
+    EFFECT_STORE,   /* Fill in the answer and call core_stored(), in its shard's order. BATCH_LOST if that is away. */
     EFFECT_PUBLISH, /* Call core_published() when Kafka has acknowledged it or the attempt has failed. */
     EFFECT_CALL,    /* Call the handler, then core_called(), once, however late. */
     EFFECT_CANCEL,  /* Tell that call to stop. */

@@ -10,8 +10,9 @@
 
 /* What Redis last said. */
 struct redis_word {
-    uint64_t epoch;      /* 0 until it has answered. */
-    int64_t epoch_redis; /* When the epoch was made. */
+    uint64_t epoch;             /* 0 until it has answered. */
+    int64_t epoch_redis;        /* When the epoch was made. */
+    int64_t meters_since_redis; /* The same for the first shard alone. */
     int64_t time_redis;
     int64_t heard_mono; /* When the last batch that renewed our lease was sent. */
 };

@@ -29,7 +29,7 @@ struct group {
 
     /* The library waits for the answer to this, and the group with it. */
     struct {
-        enum { CHANGE_NONE, CHANGE_GAIN, CHANGE_LOSS } kind;
+        enum { CHANGE_NONE, CHANGE_GAIN, CHANGE_PARTING, CHANGE_LOSS } kind;
         rd_kafka_topic_partition_list_t *partitions;
         int64_t not_before_mono;
     } change;
@@ -87,6 +87,21 @@ static void lose(struct group *group, const rd_kafka_topic_partition_list_t *lis
     group->events.changed(group->events.user, false);
 }
 
+/* Gives up what the group has asked for, unless some of it should stay a moment longer. */
+static void part(struct group *group)
+{
+    const rd_kafka_topic_partition_list_t *list =
+        group->client.config->kafka.protocol == PROTOCOL_EAGER ? NULL : group->change.partitions;
+    bool all_may_go = true;
+    for (const rd_kafka_topic_partition_t *item = group->owned->elems; item < group->owned->elems + group->owned->cnt;
+         item++)
+        if (list == NULL || rd_kafka_topic_partition_list_find(list, item->topic, item->partition) != NULL)
+            all_may_go &= group->events.may_go(group->events.user, item->topic, item->partition);
+    group->change.kind = all_may_go ? CHANGE_LOSS : CHANGE_PARTING;
+    if (all_may_go)
+        lose(group, list);
+}
+
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code, rd_kafka_topic_partition_list_t *list,
                          void *opaque)
 {
@@ -100,10 +115,12 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t code, rd_kafka_
     group->change.not_before_mono = succeeds ? clock_now_ms() + STATIC_SESSION_MAX_MS / 2 : 0;
     if (group->change.kind == CHANGE_GAIN || group->leaving)
         return;
-    bool all = rd_kafka_assignment_lost(handle);
-    if (all)
-        log_printf(group->client.log, PENSTOCK_WARNING, "lost its place in the consumer group, and joins again");
-    lose(group, all || group->client.config->kafka.protocol == PROTOCOL_EAGER ? NULL : list);
+    if (!rd_kafka_assignment_lost(handle)) {
+        part(group);
+        return;
+    }
+    log_printf(group->client.log, PENSTOCK_WARNING, "lost its place in the consumer group, and joins again");
+    lose(group, NULL);
 }
 
 /* The library is told of no partition, so that it fetches none. */
@@ -121,11 +138,13 @@ static void acknowledge(struct group *group, bool gained)
 /* A commit must not outlive its generation, so a loss is answered only when all of them are. */
 static void answer_change(struct group *group, int64_t now_mono)
 {
+    if (group->change.kind == CHANGE_PARTING)
+        part(group);
     group_commits_send(&group->commits);
     bool gained = group->change.kind == CHANGE_GAIN;
     bool due =
         gained ? now_mono >= group->change.not_before_mono || group->leaving : group_commits_are_over(&group->commits);
-    if (group->change.kind == CHANGE_NONE || !due)
+    if (group->change.kind == CHANGE_NONE || group->change.kind == CHANGE_PARTING || !due)
         return;
     group->change.kind = CHANGE_NONE;
     acknowledge(group, gained);
@@ -248,7 +267,8 @@ static enum penstock_status try_again(struct group *group, int64_t now_mono, str
 enum penstock_status group_poll(struct group *group, int64_t now_mono, struct penstock_error *error)
 {
     struct client *client = &group->client;
-    if (client->handle == NULL || (!atomic_exchange(&client->stirred, false) && now_mono < group->poll_mono))
+    bool due = now_mono >= group->poll_mono || group->change.kind == CHANGE_PARTING;
+    if (client->handle == NULL || (!atomic_exchange(&client->stirred, false) && !due))
         return PENSTOCK_OK;
     group->poll_mono = now_mono + POLL_EVERY_MS;
     client_poll(client, 0);

@@ -15,6 +15,8 @@ struct log;
 /* The topics' names last as long as the group. The state topic is in no event: whoever has it is the leader. */
 struct group_events {
     void (*gained)(void *user, const char *topic, int32_t partition);
+    /* It is about to be lost. Returns whether that may be now; if not, it is asked again at each poll. */
+    bool (*may_go)(void *user, const char *topic, int32_t partition);
     /* Returns its last commit, which is copied, or NULL. */
     const struct commit *(*lost)(void *user, const char *topic, int32_t partition);
     /* After some of those two, or none. `assigned` is false if partitions were only taken away. */

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/config.h"
+#include "kafka/generation.h"
 #include "kafka/shapes.h"
 
-#define TYPES_PREFIX "manifest/types/"
 #define NO_TOPIC "no topic"
 
 enum penstock_status manifest_read(const struct manifest *manifest, const char *prefix, json_t **out,
@@ -21,7 +21,8 @@ enum penstock_status manifest_read(const struct manifest *manifest, const char *
     if (entry == NULL)
         return PENSTOCK_OK;
     json_t *value = json_loadb(entry->value.data, entry->value.size, 0, NULL);
-    if (json_integer_value(json_object_get(value, "format")) == 1) {
+    json_int_t format = json_integer_value(json_object_get(value, "format"));
+    if (format == 1 || (format == 2 && json_object_get(value, "shards") != NULL)) {
         *out = value;
         return PENSTOCK_OK;
     }
@@ -31,10 +32,9 @@ enum penstock_status manifest_read(const struct manifest *manifest, const char *
                      entry->offset, manifest->config->policy.topics[TOPIC_STATE]);
 }
 
-enum penstock_status manifest_write(const struct manifest *manifest, const char *prefix, const char *name,
-                                    json_t *value, struct penstock_error *error)
+enum penstock_status manifest_write_record(const struct manifest *manifest, const char *prefix, json_t *record,
+                                           struct penstock_error *error)
 {
-    json_t *record = json_pack("{s:i,s:o}", "format", 1, name, value);
     char *text = json_dumps(record, JSON_COMPACT);
     assert(text != NULL);
     struct buf key = {0};
@@ -51,6 +51,12 @@ enum penstock_status manifest_write(const struct manifest *manifest, const char 
     return status;
 }
 
+enum penstock_status manifest_write(const struct manifest *manifest, const char *prefix, const char *name,
+                                    json_t *value, struct penstock_error *error)
+{
+    return manifest_write_record(manifest, prefix, json_pack("{s:i,s:o}", "format", 1, name, value), error);
+}
+
 enum penstock_status manifest_refuse(const struct manifest *manifest, const struct penstock_error *danger,
                                      const char *way_out, struct penstock_error *error)
 {
@@ -65,7 +71,7 @@ enum penstock_status manifest_refuse(const struct manifest *manifest, const stru
 enum penstock_status manifest_agree_prefix(const struct manifest *manifest, struct penstock_error *error)
 {
     const struct policy *policy = &manifest->config->policy;
-    if (state_next(manifest->state, TYPES_PREFIX, NULL) != NULL)
+    if (generation_number(manifest->state) > 0)
         return PENSTOCK_OK;
     struct topic_names cluster;
     enum penstock_status status = kafka_list_topics(manifest->kafka, &cluster, error);
@@ -236,15 +242,6 @@ static enum penstock_status merge_types(const struct manifest *manifest, json_t 
     return status;
 }
 
-static int64_t last_generation(const struct state *state)
-{
-    int64_t last = 0;
-    const struct state_entry *entry = NULL;
-    while ((entry = state_next(state, TYPES_PREFIX, entry)) != NULL)
-        last = max64(last, min64(strtoll(entry->key.data + strlen(TYPES_PREFIX), NULL, 10), NEVER));
-    return last;
-}
-
 static bool routes_alike(const struct policy *ours, const struct policy *theirs, struct bytes topic)
 {
     struct routing own = routing_of(ours, topic), other = routing_of(theirs, topic);
@@ -282,21 +279,19 @@ enum penstock_status manifest_agree_types(const struct manifest *manifest, bool 
 {
     enum penstock_status status = record ? PENSTOCK_OK : agree_decoding(manifest, error);
     for (bool agreed = !record && manifest->accept_changes; status == PENSTOCK_OK && !agreed;) {
-        int64_t generation = last_generation(manifest->state);
-        char prefix[64];
-        (void)snprintf(prefix, sizeof prefix, TYPES_PREFIX "%" PRId64 "/", generation);
-        json_t *last = NULL;
+        struct generation last;
         json_t *current = describe_types(&manifest->config->policy);
-        status = manifest_read(manifest, prefix, &last, error);
-        json_t *recorded = json_object_get(last, "types");
+        status = generation_read(manifest, &last, error);
         if (status == PENSTOCK_OK)
-            status = merge_types(manifest, recorded, current, error);
-        agreed = !record || json_equal(recorded, current);
-        (void)snprintf(prefix, sizeof prefix, TYPES_PREFIX "%" PRId64 "/", generation + 1);
+            status = generation_check_shards(&last, manifest->config, error);
+        if (status == PENSTOCK_OK)
+            status = merge_types(manifest, last.types, current, error);
+        agreed = !record || json_equal(last.types, current);
+        const struct generation next = {last.number + 1, current, manifest->config->policy.shards, 0};
         if (status == PENSTOCK_OK && !agreed)
-            status = manifest_write(manifest, prefix, "types", json_incref(current), error);
+            status = generation_write(manifest, &next, error);
         json_decref(current);
-        json_decref(last);
+        json_decref(last.types);
     }
     return status;
 }

@@ -1,7 +1,7 @@
 /* manifest.h: what a fleet writes in the state topic before its first job, and holds later workers to. Calls block.
  *
  * Rival writers use different keys, so that compaction keeps them all, and the first wins:
- *   manifest/types/GENERATION/WRITER   {"format":1,"types":{NAME:{"topic":..,"id":..,"tenant":..}}}
+ *   manifest/types/GENERATION/WRITER   the job types and Redis's shards (generation.h)
  *   manifest/start/TOPIC/WRITER        {"format":1,"offsets":[one for each partition]}
  *   manifest/pattern/DIGEST            written once the topics that a pattern first matched have their starts
  *   manifest/epoch/WRITER              Redis's first epoch (state.h)
@@ -53,6 +53,9 @@ enum penstock_status manifest_refuse(const struct manifest *manifest, const stru
 /* The caller owns *out, which is NULL if no key begins with `prefix`. */
 enum penstock_status manifest_read(const struct manifest *manifest, const char *prefix, json_t **out,
                                    struct penstock_error *error);
+/* Takes `record`. Writes it under `prefix`, and refreshes the state. */
+enum penstock_status manifest_write_record(const struct manifest *manifest, const char *prefix, json_t *record,
+                                           struct penstock_error *error);
 /* Takes `value`. Writes it under `prefix` as the member `name`, and refreshes the state. */
 enum penstock_status manifest_write(const struct manifest *manifest, const char *prefix, const char *name,
                                     json_t *value, struct penstock_error *error);

@@ -67,15 +67,15 @@ static json_t *write_type(const struct type_policy *type)
     for (size_t i = 0; i < type->when_count; i++)
         json_array_append_new(when, json_pack("[oo]", write_selector(type->when[i].selector),
                                               write_texts(type->when[i].values, type->when[i].value_count)));
-    return json_pack("{ss ss so ss* so so so so sb sI ss ss* sb sb so* so*}", "name", type->name, "kind",
-                     kind_names[type->kind], "topics", write_texts(topics->names, topics->name_count), "pattern",
-                     topics->pattern, "except",
-                     write_texts(topics->except, topics->pattern != NULL ? topics->except_count : 0), "when", when,
-                     "id", write_selector(type->id), "tenant", write_selector(type->tenant), "tenanted", type->tenanted,
-                     "keep_ms", (json_int_t)type->keep_ms, "on_timeout", timeout_names[type->on_timeout], "escalate",
-                     type->escalate != NULL ? type->escalate->name : NULL, "step", type->workflow != NULL,
-                     "compensates", type->compensates, "compare", write_selectors(type->compare, type->compare_count),
-                     "skips_tombstones", type->skips_tombstones ? json_true() : NULL);
+    return json_pack(
+        "{ss ss so ss* so so so so sb sI ss ss* sb sb so* so* so*}", "name", type->name, "kind", kind_names[type->kind],
+        "topics", write_texts(topics->names, topics->name_count), "pattern", topics->pattern, "except",
+        write_texts(topics->except, topics->pattern != NULL ? topics->except_count : 0), "when", when, "id",
+        write_selector(type->id), "tenant", write_selector(type->tenant), "tenanted", type->tenanted, "keep_ms",
+        (json_int_t)type->keep_ms, "on_timeout", timeout_names[type->on_timeout], "escalate",
+        type->escalate != NULL ? type->escalate->name : NULL, "step", type->workflow != NULL, "compensates",
+        type->compensates, "compare", write_selectors(type->compare, type->compare_count), "skips_tombstones",
+        type->skips_tombstones ? json_true() : NULL, "keeps_nothing", type->keeps_nothing ? json_true() : NULL);
 }
 
 void shape_write(const struct policy *policy, struct buf *out)
@@ -158,6 +158,7 @@ static bool read_type(struct arena *arena, const json_t *stored, struct type_pol
         .when = conditions,
         .when_count = json_array_size(when),
         .tenanted = json_is_true(json_object_get(stored, "tenanted")),
+        .keeps_nothing = json_is_true(json_object_get(stored, "keeps_nothing")),
         .keep_ms = clamp64(json_integer_value(json_object_get(stored, "keep_ms")), 0, NEVER),
         .on_timeout = read_choice(json_object_get(stored, "on_timeout"), timeout_names, COUNT_OF(timeout_names)),
         .workflow = json_is_true(json_object_get(stored, "step")) ? &some_workflow : NULL,

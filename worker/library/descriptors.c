@@ -11,7 +11,7 @@ int64_t descriptors_provide(const struct config *config, bool owns_process, stru
     int64_t each = 1; /* A linked handler's are not known. */
     for (size_t i = 0; i < config->policy.type_count; i++)
         each = max64(each, config->handlers[i].kind != NULL ? config->handlers[i].kind->descriptors : 0);
-    rlim_t needed = (rlim_t)(config->policy.slots * each + SPARE);
+    rlim_t needed = (rlim_t)(config->policy.slots * each + SPARE + config->policy.shards - 1);
     struct rlimit limit = {needed, needed};
     getrlimit(RLIMIT_NOFILE, &limit);
     /* Twice that, since idle connections are kept too. */

@@ -11,6 +11,8 @@
  *   4. The other operations are tried in order. One sees what an earlier one wrote to the same key.
  * Steps 2 to 4 are atomic. The store never sends a batch twice; the core asks anew.
  *
+ * A server that is out of memory does all but the claims and takes, which are OP_NO_ROOM.
+ *
  * With `all_or_none`, step 4 costs Redis much less, and has one answer for all the claims. If their meters have room
  * for all and nobody waits at them, the permits are taken; then, if none has a record, all are written. Otherwise all
  * are OP_UNTRIED, and any permits stay taken until the next report. If Redis is full, the batch is lost. */
@@ -73,10 +75,11 @@ enum op_kind {
     OP_CLAIM, /* Write `value` if the record is `expected` and `needs` can be taken. The record is looked at first. */
     /* Writes nothing. It is OP_DIFFERS if there is a record whose fingerprint is `expected`. The next operation that
      * is no guard is then OP_UNTRIED, unless it finds a record of its own. */
-    OP_GUARD
+    OP_GUARD,
+    OP_TAKE /* A claim with no record: it only takes `needs`. */
 };
 
-enum op_result { OP_OK, OP_DIFFERS, OP_REFUSED, OP_UNTRIED };
+enum op_result { OP_OK, OP_DIFFERS, OP_REFUSED, OP_UNTRIED, OP_NO_ROOM };
 
 struct batch_op {
     enum op_kind kind;
@@ -88,22 +91,23 @@ struct batch_op {
     enum op_result result;
     struct bytes found;  /* For OP_DIFFERS and OP_PUT; empty if none. Borrowed until core_stored() returns. */
     bool owner_alive;    /* For OP_DIFFERS, if `found` is running: its owner's lease has not run out. */
+    bool needs_taken;    /* A claim took its needs at one shard, and then failed at another. */
     uint32_t refused_by; /* For OP_REFUSED: the first of its meters that said no. */
 };
 
 enum batch_status {
     BATCH_OK,
     BATCH_EPOCH, /* Only the puts were done. */
-    BATCH_FULL,  /* Redis is out of memory: all was done but the claims, whose results mean nothing. */
     BATCH_LOST   /* No usable answer: any part may have been done, or may yet be. Also when too few replicas have it. */
 };
 
 struct batch {
+    uint32_t shard;
     uint64_t worker;
     uint64_t sequence;  /* Rises with each of the worker's batches. */
     int64_t lease_ms;   /* The worker is alive until now plus this. 0: it holds nothing, and its lease is left alone. */
     int64_t void_redis; /* From then on, by Redis's clock, a record that is missing may have expired. 0: never. */
-    bool all_or_none;   /* Only if batch_fresh_claims() finds some. */
+    bool all_or_none;   /* Only if batch_suits_all_or_none(). */
     struct batch_op *ops;
     struct batch_meter *meters;
     struct batch_needs *needs;
@@ -115,8 +119,13 @@ struct batch {
     int64_t epoch_redis; /* When the epoch was made. */
 };
 
-/* How many claims it has, if all but its puts are claims that expect no record, need only permits, and differ in their
- * keys; otherwise 0. */
-size_t batch_fresh_claims(const struct batch *batch);
+static inline bool op_has_needs(const struct batch_op *op)
+{
+    return op->kind == OP_CLAIM || op->kind == OP_TAKE;
+}
+
+/* Whether `all_or_none` is allowed and worth it: all but its puts are takes, or claims that expect no record and differ
+ * in their keys, and they need only permits. */
+bool batch_suits_all_or_none(const struct batch *batch);
 
 #endif

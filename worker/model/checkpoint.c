@@ -76,6 +76,8 @@ void checkpoint_write(struct checkpoint *checkpoint, size_t size_max, struct buf
         checkpoint->since_redis = checkpoint->oldest_redis;
         bool can_merge = false;
         for (size_t i = 0; i < checkpoint->count; i++) {
+            if (checkpoint->unrecorded && !MUTANT(merge_over_jobs_that_have_no_record))
+                checkpoint->entries[i].doubt = checkpoint->entries[i].horizon;
             can_merge |= ranges_count(&checkpoint->entries[i].unfinished) > 1;
             ranges_merge(&checkpoint->entries[i].unfinished, gap);
         }

@@ -35,6 +35,7 @@ struct checkpoint {
     int64_t oldest_redis; /* The same for every job above `offset`. It replaces `since_redis` when ranges are merged. */
     struct checkpoint_entry entries[CURSORS_MAX]; /* The main one is first. */
     size_t count;
+    bool unrecorded; /* For checkpoint_write(): finished jobs above `offset` may have no record. */
 };
 
 enum checkpoint_status { CHECKPOINT_OK, CHECKPOINT_FOREIGN, CHECKPOINT_NEWER, CHECKPOINT_DAMAGED };

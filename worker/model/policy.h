@@ -125,6 +125,7 @@ struct type_policy {
     bool skips_tombstones;
     bool tenanted; /* Tenant limits apply: it or its workflow sets `tenant`. */
     bool ordered;
+    bool keeps_nothing; /* `keep: off`. Its jobs that get a record all the same go by `keep_ms`. */
 
     struct limit_policy limit;
     struct target targets[TARGETS_MAX];
@@ -172,6 +173,7 @@ enum own_topic { TOPIC_READY, TOPIC_WAIT, TOPIC_DEAD, TOPIC_REVIEW, TOPIC_AUDIT,
 struct policy {
     const char *name;
     const char *topics[OWN_TOPICS];
+    uint32_t shards; /* Of Redis. */
     uint32_t slots, buffer_jobs;
     int64_t buffer_bytes; /* The core holds three quarters of it; the rest is for the Kafka client's prefetch. */
     int64_t shutdown_ms;

@@ -96,6 +96,14 @@ void routing_add_findings(const struct routing *routing, const struct message *m
     }
 }
 
+bool routing_keeps_nothing(const struct routing *routing)
+{
+    for (size_t i = 0; i < routing->count; i++)
+        if (routing->types[i]->keeps_nothing)
+            return true;
+    return false;
+}
+
 bool routing_is_same(const struct routing *a, const struct routing *b)
 {
     bool same = a->digest == b->digest && a->count == b->count;

@@ -12,7 +12,7 @@
 struct shape {
     uint64_t digest;
     /* Only `decodes` and its types, and of those: name, kind, topics, when, id, tenant, compare, skips_tombstones,
-     * tenanted, keep_ms, on_timeout, escalate, compensates, and whether there is a workflow. */
+     * tenanted, keep_ms, keeps_nothing, on_timeout, escalate, compensates, and whether there is a workflow. */
     struct policy policy;
     const struct bytes *steps; /* Of each workflow, as steps.h writes them. */
     size_t workflow_count;
@@ -52,6 +52,8 @@ const char *routing_blindness(const struct routing *routing, const struct messag
                               const struct type_policy *taker);
 /* What the first few selectors of the `when`s find in the record, each after a semicolon. */
 void routing_add_findings(const struct routing *routing, const struct message *message, struct buf *out);
+/* Whether any of its types has `keep: off`. */
+bool routing_keeps_nothing(const struct routing *routing);
 /* Whether the two would run the same records as the same types. */
 bool routing_is_same(const struct routing *a, const struct routing *b);
 /* Whether a record that `before` gave to `donor` can go to `gainer` now. NULL stands for the unmatched. */

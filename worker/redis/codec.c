@@ -9,7 +9,7 @@
 
 /* As records.lua numbers them. */
 enum note { NOTE_DIFFERS, NOTE_OWNER_ALIVE, NOTE_REFUSED, NOTE_WAIT, NOTE_GUARDED };
-_Static_assert(OP_SWAP == 1 && OP_GUARD == 3 && RECORD_RUNNING == 1, "records.lua has these too");
+_Static_assert(OP_SWAP == 1 && OP_GUARD == 3 && OP_TAKE == 4 && RECORD_RUNNING == 1, "records.lua has these too");
 _Static_assert(METER_PERMITS == 0 && METER_BUCKET == 1 && METER_DAY == 2 && METER_MONTH == 3 && METER_BUDGET == 4 &&
                    METER_WAITER_MS == 500 && METER_TURN_MS == 200,
                "meters.lua has these too");
@@ -98,14 +98,15 @@ static size_t add_puts(const struct handshake *handshake, const struct batch *ba
     return count;
 }
 
-static void pack_header(const struct handshake *handshake, const struct batch *batch, struct codec_choices choices,
-                        struct buf *out)
+static void pack_header(const struct handshake *handshake, const struct batch *batch, size_t op_count,
+                        struct codec_choices choices, struct buf *out)
 {
     pack_int(out, batch->worker, 8);
     pack_double(out, (double)batch->sequence);
     pack_double(out, (double)batch->lease_ms);
     pack_double(out, (double)(batch->void_redis != 0 ? batch->void_redis : NEVER));
     pack_int(out, batch->meter_count, 2);
+    pack_int(out, op_count, 2);
     pack_int(out, batch->all_or_none, 1);
     pack_epoch(out, batch->epoch);
     pack_epoch(out, choices.spare_epoch);
@@ -120,7 +121,7 @@ static void pack_meters(const struct batch *batch, struct buf *out)
     for (size_t i = 0; i < batch->meter_count; i++)
         wants[i] = -1;
     for (size_t i = 0; i < batch->op_count; i++) {
-        if (batch->ops[i].kind != OP_CLAIM)
+        if (!op_has_needs(&batch->ops[i]))
             continue;
         assert(batch->ops[i].needs < batch->needs_count);
         const struct batch_needs *needs = &batch->needs[batch->ops[i].needs];
@@ -164,7 +165,7 @@ static void pack_ops(const struct batch *batch, const size_t *places, struct buf
         if (op->kind == OP_PUT)
             continue;
         pack_int(out, op->kind, 1);
-        pack_double(out, op->kind == OP_CLAIM ? (double)places[op->needs] : (double)op->keep_ms);
+        pack_double(out, op_has_needs(op) ? (double)places[op->needs] : (double)op->keep_ms);
         pack_int(out, op->expected.size, 4);
         if (op->expected.size > 0)
             buf_add_bytes(out, op->expected);
@@ -182,23 +183,38 @@ static void add_gate(const struct handshake *handshake, struct buf *out)
     handshake_add_key(handshake, out, bytes_of("gate"));
 }
 
+/* Whether its key and value go to the script, or to MSETNX. */
+static bool is_keyed(const struct batch_op *op)
+{
+    return op->kind != OP_PUT && op->kind != OP_TAKE;
+}
+
+static size_t count_keyed(const struct batch *batch)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < batch->op_count; i++)
+        count += is_keyed(&batch->ops[i]);
+    return count;
+}
+
 /* live.lua lists the keys and arguments. */
 static void add_script(const struct handshake *handshake, const struct batch *batch, size_t op_count,
                        struct codec_choices choices, struct buf *out)
 {
     assert(op_count <= BATCH_OPS_MAX && batch->meter_count <= BATCH_METERS_MAX);
-    handshake_add_script(handshake, out, SCRIPT_BATCH, 3 + op_count, 4 + batch->meter_count + op_count);
+    size_t keyed = op_count > 0 ? count_keyed(batch) : 0;
+    handshake_add_script(handshake, out, SCRIPT_BATCH, 3 + keyed, 4 + batch->meter_count + keyed);
     handshake_add_key(handshake, out, bytes_of("live"));
-    handshake_add_key(handshake, out, bytes_of("epoch"));
+    handshake_add_epoch_key(handshake, out);
     add_gate(handshake, out);
-    for (size_t i = 0; i < batch->op_count && op_count > 0; i++) {
-        if (batch->ops[i].kind != OP_PUT)
+    for (size_t i = 0; i < batch->op_count && keyed > 0; i++) {
+        if (is_keyed(&batch->ops[i]))
             handshake_add_key(handshake, out, key_of(&batch->ops[i]));
     }
 
     struct buf packed = {0};
     size_t *places = xmalloc((batch->needs_count + 1) * sizeof *places);
-    pack_header(handshake, batch, choices, &packed);
+    pack_header(handshake, batch, op_count, choices, &packed);
     add_packed(out, &packed);
     pack_meters(batch, &packed);
     add_packed(out, &packed);
@@ -214,8 +230,8 @@ static void add_script(const struct handshake *handshake, const struct batch *ba
     /* A field starts with the meter's kind, so that no kind ever reads what another stored. */
     for (size_t i = 0; i < batch->meter_count; i++)
         resp_add_joined(out, (struct bytes){&"pbdmr"[batch->meters[i].kind], 1}, batch->meters[i].name);
-    for (size_t i = 0; i < batch->op_count && op_count > 0; i++) {
-        if (batch->ops[i].kind != OP_PUT)
+    for (size_t i = 0; i < batch->op_count && keyed > 0; i++) {
+        if (is_keyed(&batch->ops[i]))
             resp_add_bytes(out, batch->ops[i].value);
     }
 }
@@ -228,19 +244,19 @@ static void add_name(struct buf *out, const char *name, size_t argument_count)
 
 /* Taking keys and values through Lua is a quarter of Redis's work, so these go round it. MSETNX writes nothing if any
  * of its keys exists, and one of them is the gate, which exists unless the script has run and agreed. */
-static void add_all_or_none(const struct handshake *handshake, const struct batch *batch, size_t claim_count,
-                            struct codec_choices choices, struct buf *out)
+static void add_all_or_none(const struct handshake *handshake, const struct batch *batch, struct codec_choices choices,
+                            struct buf *out)
 {
     add_name(out, "MULTI", 0);
     add_name(out, "SET", 2);
     add_gate(handshake, out);
     resp_add_text(out, "");
     add_script(handshake, batch, 0, choices, out);
-    add_name(out, "MSETNX", 2 + 2 * claim_count);
+    add_name(out, "MSETNX", 2 + 2 * count_keyed(batch));
     add_gate(handshake, out);
     resp_add_text(out, "");
     for (size_t i = 0; i < batch->op_count; i++) {
-        if (batch->ops[i].kind != OP_PUT) {
+        if (is_keyed(&batch->ops[i])) {
             handshake_add_key(handshake, out, key_of(&batch->ops[i]));
             resp_add_bytes(out, batch->ops[i].value);
         }
@@ -255,7 +271,7 @@ size_t codec_add_batch(const struct handshake *handshake, const struct batch *ba
 {
     size_t put_count = add_puts(handshake, batch, choices.puts_by_script, out);
     if (batch->all_or_none)
-        add_all_or_none(handshake, batch, batch->op_count - put_count, choices, out);
+        add_all_or_none(handshake, batch, choices, out);
     else
         add_script(handshake, batch, batch->op_count - put_count, choices, out);
     return put_count + (batch->all_or_none ? 2 + QUEUED_COMMANDS : 1);
@@ -311,7 +327,7 @@ static bool take_notes(struct batch *batch, const struct resp_value *note, const
         if (at == batch->op_count || counted != index)
             return false;
         struct batch_op *op = &batch->ops[at];
-        if (what == NOTE_REFUSED && op->kind == OP_CLAIM && (uint64_t)number < batch->meter_count) {
+        if (what == NOTE_REFUSED && op_has_needs(op) && (uint64_t)number < batch->meter_count) {
             op->result = OP_REFUSED;
             op->refused_by = (uint32_t)number;
         } else if (what == NOTE_GUARDED) {
@@ -386,7 +402,10 @@ bool codec_take_batch(struct batch *batch, struct resp_values values, bool *full
     else if (!take_levels(batch, value[3].text) || !take_notes(batch, value + 4, end))
         return false;
     else
-        batch->status = *full && codec_has_claims(batch) ? BATCH_FULL : BATCH_OK;
+        batch->status = BATCH_OK;
+    for (struct batch_op *op = batch->ops; *full && op < batch->ops + batch->op_count; op++)
+        if (op_has_needs(op) && op->result == OP_OK)
+            op->result = OP_NO_ROOM;
     batch->time_redis = clamp64(value[0].integer, 0, NEVER);
     batch->epoch = clock.epoch;
     batch->epoch_redis = clock.epoch_began_redis;

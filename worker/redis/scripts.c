@@ -25,16 +25,19 @@ static const char status[] = {
 #include "lua/digits.inc"
 #include "lua/status.inc"
 };
+static const char fence[] = {
+#include "lua/allow_oom.inc"
+#include "lua/fence.inc"
+};
 /* NOLINTEND(readability-duplicate-include) */
 /* clang-format on */
 
 struct bytes script_source(enum script script)
 {
     static const struct bytes sources[SCRIPTS] = {
-        [SCRIPT_PROBE] = {probe, sizeof probe},
-        [SCRIPT_BATCH] = {batch, sizeof batch},
-        [SCRIPT_PUT] = {put, sizeof put},
-        [SCRIPT_STATUS] = {status, sizeof status},
+        [SCRIPT_PROBE] = {probe, sizeof probe}, [SCRIPT_BATCH] = {batch, sizeof batch},
+        [SCRIPT_PUT] = {put, sizeof put},       [SCRIPT_STATUS] = {status, sizeof status},
+        [SCRIPT_FENCE] = {fence, sizeof fence},
     };
     return sources[script];
 }

@@ -1,4 +1,4 @@
-/* store.c: the worker's batches, sent to the primary and completed in order. */
+/* store.c: the worker's batches, each sent to its shard's primary and completed in that shard's order. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -16,52 +16,78 @@ struct flight {
     bool waits; /* A WAIT follows its commands. */
 };
 
+struct line {
+    struct store *store;
+    struct primary *primary;
+    struct flight flights[BATCHES_MAX];
+    size_t flight_count;
+    bool full, too_few_replicas, settled;
+    uint64_t puts_by_script_until_mono; /* By uv_now(). */
+};
+
 struct store {
     struct store_events events;
     struct log *log;
-    struct primary *primary;
     uv_idle_t idle; /* Completes lost batches. */
     uint32_t wait_replicas;
     int64_t wait_ms;
     uint64_t random;
     struct buf out;
 
-    struct flight flights[BATCHES_MAX];
-    size_t flight_count;
-
-    bool full, too_few_replicas, settled;
-    uint64_t puts_by_script_until_mono, next_log_mono; /* By uv_now(). */
-    bool was_up, was_refused;                          /* When a line was last logged. */
+    uint64_t next_log_mono;   /* By uv_now(). */
+    bool was_up, was_refused; /* When a line was last logged. */
     struct penstock_error logged;
+
+    uint32_t line_count;
+    struct line lines[]; /* One for each shard. */
 };
+
+/* The worst of any shard's. */
+static enum penstock_status connection_trouble(const struct store *store, const char **sentence)
+{
+    enum penstock_status worst = PENSTOCK_OK;
+    for (const struct line *line = store->lines; line < store->lines + store->line_count; line++) {
+        const char *own = NULL;
+        enum penstock_status status = primary_trouble(line->primary, &own);
+        if (status > worst) {
+            worst = status;
+            *sentence = own;
+        }
+    }
+    return worst;
+}
 
 const char *store_trouble(const struct store *store)
 {
     const char *sentence = NULL;
-    if (primary_trouble(store->primary, &sentence) != PENSTOCK_OK)
-        return sentence;
-    if (store->full)
-        return "Redis is at maxmemory: results are written, but no job starts";
-    if (store->too_few_replicas)
-        return "fewer of Redis's replicas answer than redis.wait_replicas asks for, so no job starts";
-    return NULL;
+    connection_trouble(store, &sentence);
+    for (const struct line *line = store->lines; line < store->lines + store->line_count && sentence == NULL; line++) {
+        if (line->full)
+            sentence = "Redis is at maxmemory: results are written, but no job starts";
+        else if (line->too_few_replicas)
+            sentence = "fewer of Redis's replicas answer than redis.wait_replicas asks for, so no job starts";
+    }
+    return sentence;
 }
 
 bool store_refused(const struct store *store)
 {
     const char *sentence = NULL;
-    return primary_trouble(store->primary, &sentence) == PENSTOCK_ECONFIG;
+    return connection_trouble(store, &sentence) == PENSTOCK_ECONFIG;
 }
 
 static void report(struct store *store)
 {
-    const char *trouble = store_trouble(store);
-    bool up = primary_handshake(store->primary) != NULL, refused = store_refused(store);
+    const char *trouble = store_trouble(store), *down = NULL;
+    bool up = connection_trouble(store, &down) == PENSTOCK_OK, refused = store_refused(store);
     struct penstock_error line;
     if (trouble != NULL)
         error_set(&line, PENSTOCK_OK, "%s", trouble);
+    else if (store->line_count > 1)
+        error_set(&line, PENSTOCK_OK, "Redis is ready, with all %u shards", store->line_count);
     else
-        error_set(&line, PENSTOCK_OK, "Redis at %s is ready", address_text(primary_address(store->primary)).text);
+        error_set(&line, PENSTOCK_OK, "Redis at %s is ready",
+                  address_text(primary_address(store->lines->primary)).text);
 
     uint64_t now_mono = uv_now(store->idle.loop);
     bool due = up || store->was_up || (refused && !store->was_refused) || now_mono >= store->next_log_mono;
@@ -79,34 +105,37 @@ static void report(struct store *store)
 
 /* ---- Completing ---- */
 
-static void complete_first(struct store *store)
+static void complete_first(struct line *line)
 {
-    struct flight first = store->flights[0];
-    memmove(store->flights, store->flights + 1, --store->flight_count * sizeof first);
+    struct flight first = line->flights[0];
+    memmove(line->flights, line->flights + 1, --line->flight_count * sizeof first);
     if (first.lost)
         first.batch->status = BATCH_LOST;
-    store->events.completed(first.batch, store->events.user);
+    line->store->events.completed(first.batch, line->store->events.user);
 }
 
 /* Not those that the callback submits, or a worker that asks again at once would stop the loop. */
-static void complete_lost(struct store *store)
+static void complete_lost(struct line *line)
 {
-    for (size_t count = store->flight_count; count > 0 && store->flights[0].lost; count--)
-        complete_first(store);
+    for (size_t count = line->flight_count; count > 0 && line->flights[0].lost; count--)
+        complete_first(line);
 }
 
 static void on_idle(uv_idle_t *idle)
 {
+    struct store *store = idle->data;
     uv_idle_stop(idle);
-    complete_lost(idle->data);
+    for (uint32_t i = 0; i < store->line_count; i++)
+        complete_lost(&store->lines[i]);
 }
 
 static void on_answered(struct resp_values values, void *user)
 {
-    struct store *store = user;
-    complete_lost(store);
-    assert(store->flight_count > 0);
-    struct flight *flight = &store->flights[0];
+    struct line *line = user;
+    struct store *store = line->store;
+    complete_lost(line);
+    assert(line->flight_count > 0);
+    struct flight *flight = &line->flights[0];
 
     bool full = false, too_few = false;
     if (flight->waits)
@@ -116,26 +145,30 @@ static void on_answered(struct resp_values values, void *user)
         /* Still, learn whether Redis is full, or puts that it refuses would never go by script. */
         full = resp_first_error(values) != NULL;
     } else if (!codec_take_batch(flight->batch, values, &full)) {
-        primary_drop(store->primary);
+        primary_drop(line->primary);
         return;
     }
-    store->settled |= !flight->lost && flight->batch->status != BATCH_LOST;
+    line->settled |= !flight->lost && flight->batch->status != BATCH_LOST;
     if (full)
-        store->puts_by_script_until_mono = uv_now(store->idle.loop) + FULL_LINGER_MS;
-    bool changed = full != store->full || (flight->waits && too_few != store->too_few_replicas);
-    store->full = full;
+        line->puts_by_script_until_mono = uv_now(store->idle.loop) + FULL_LINGER_MS;
+    bool changed = full != line->full || (flight->waits && too_few != line->too_few_replicas);
+    line->full = full;
     if (flight->waits)
-        store->too_few_replicas = too_few;
-    complete_first(store);
+        line->too_few_replicas = too_few;
+    complete_first(line);
     if (changed)
         report(store);
 }
 
 static void on_up(void *user)
 {
-    struct store *store = user;
-    const struct handshake *handshake = primary_handshake(store->primary);
-    store->settled = false;
+    struct line *line = user;
+    struct store *store = line->store;
+    const struct handshake *handshake = primary_handshake(line->primary);
+    const char *down = NULL;
+    line->settled = false;
+    if (connection_trouble(store, &down) != PENSTOCK_OK)
+        return; /* The last shard to come up speaks for all. */
     if (handshake->server.policy[0] == '\0')
         log_printf(store->log, PENSTOCK_WARNING, "Redis does not tell its maxmemory-policy; see that it is noeviction");
     if (handshake->server.run_id[0] == '\0')
@@ -146,9 +179,10 @@ static void on_up(void *user)
 
 static void on_down(void *user)
 {
-    struct store *store = user;
-    for (size_t i = 0; i < store->flight_count; i++)
-        store->flights[i].lost = true;
+    struct line *line = user;
+    struct store *store = line->store;
+    for (size_t i = 0; i < line->flight_count; i++)
+        line->flights[i].lost = true;
     uv_idle_start(&store->idle, on_idle);
     report(store);
 }
@@ -157,22 +191,23 @@ static void on_down(void *user)
 
 void store_submit(struct store *store, struct batch *batch)
 {
-    assert(store->flight_count < BATCHES_MAX);
-    const struct handshake *handshake = primary_handshake(store->primary);
-    struct flight *flight = &store->flights[store->flight_count++];
+    struct line *line = &store->lines[batch->shard];
+    assert(batch->shard < store->line_count && line->flight_count < BATCHES_MAX);
+    const struct handshake *handshake = primary_handshake(line->primary);
+    struct flight *flight = &line->flights[line->flight_count++];
     *flight = (struct flight){.batch = batch, .lost = handshake == NULL};
     if (flight->lost) {
         uv_idle_start(&store->idle, on_idle);
         return;
     }
     struct codec_choices choices = {.spare_epoch = random_next(&store->random) | 1,
-                                    .settled = store->settled,
-                                    .puts_by_script = uv_now(store->idle.loop) < store->puts_by_script_until_mono};
+                                    .settled = line->settled,
+                                    .puts_by_script = uv_now(store->idle.loop) < line->puts_by_script_until_mono};
     buf_clear(&store->out);
     size_t count = codec_add_batch(handshake, batch, choices, &store->out);
     /* An idle worker that has missed its replicas keeps asking, so that it learns when they are back. */
     flight->waits =
-        store->wait_replicas > 0 && (codec_has_claims(batch) || (store->too_few_replicas && batch->op_count == 0));
+        store->wait_replicas > 0 && (codec_has_claims(batch) || (line->too_few_replicas && batch->op_count == 0));
     if (flight->waits) {
         resp_add_command(&store->out, 3);
         resp_add_text(&store->out, "WAIT");
@@ -180,7 +215,7 @@ void store_submit(struct store *store, struct batch *batch)
         resp_add_int(&store->out, store->wait_ms);
         count++;
     }
-    primary_send(store->primary, buf_bytes(&store->out), count);
+    primary_send(line->primary, buf_bytes(&store->out), count);
 }
 
 /* ---- Life ---- */
@@ -189,13 +224,7 @@ enum penstock_status store_new(struct store **out, uv_loop_t *loop, const char *
                                const struct store_options *options, struct store_events events, struct log *log,
                                struct penstock_error *error)
 {
-    struct store *store = xcalloc(1, sizeof *store);
-    struct primary_events primary_events = {on_up, on_down, on_answered, store};
-    enum penstock_status status = primary_new(&store->primary, loop, fleet, options, primary_events, error);
-    if (status != PENSTOCK_OK) {
-        free(store);
-        return status;
-    }
+    struct store *store = xcalloc(1, sizeof *store + store_shard_count(options) * sizeof *store->lines);
     store->events = events;
     store->log = log;
     store->random = clock_seed();
@@ -203,6 +232,16 @@ enum penstock_status store_new(struct store **out, uv_loop_t *loop, const char *
     store->wait_ms = 1 + (options->timeout_ms > 0 ? options->timeout_ms : STORE_TIMEOUT_MS) / 5;
     uv_idle_init(loop, &store->idle);
     store->idle.data = store;
+    for (; store->line_count < store_shard_count(options); store->line_count++) {
+        struct line *line = &store->lines[store->line_count];
+        line->store = store;
+        enum penstock_status status = primary_new(&line->primary, loop, fleet, store->line_count, options,
+                                                  (struct primary_events){on_up, on_down, on_answered, line}, error);
+        if (status != PENSTOCK_OK) {
+            store_free(store);
+            return status;
+        }
+    }
     *out = store;
     return PENSTOCK_OK;
 }
@@ -218,6 +257,7 @@ void store_free(struct store *store)
 {
     if (store == NULL)
         return;
-    primary_free(store->primary);
+    for (uint32_t i = 0; i < store->line_count; i++)
+        primary_free(store->lines[i].primary);
     uv_close((uv_handle_t *)&store->idle, on_closed);
 }

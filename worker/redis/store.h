@@ -5,6 +5,7 @@
 #define PENSTOCK_STORE_H
 
 #include "model/batch.h"
+#include "model/shard.h"
 
 struct log;
 struct uv_loop_s;
@@ -21,6 +22,8 @@ struct store_options {
         const char *user, *password;
     } sentinel;
     bool cluster;
+    uint32_t shards;                            /* 0 is 1. */
+    bool resharding;                            /* It connects even to shards that are fenced off. */
     const char *ca_file, *cert_file, *key_file; /* For rediss://. Without ca_file, the system's authorities. */
     const char *server_name;                    /* What certificates must name, in place of each host. */
     uint32_t wait_replicas;                     /* A claim counts only once this many replicas have it. */
@@ -29,6 +32,11 @@ struct store_options {
 };
 
 #define STORE_TIMEOUT_MS 5000
+
+static inline uint32_t store_shard_count(const struct store_options *options)
+{
+    return options->shards > 1 ? options->shards : 1;
+}
 
 struct store_address {
     char host[256]; /* Or a socket's path, if `port` is 0. */
@@ -55,7 +63,7 @@ const char *store_options_check(const struct store_options *options);
 struct store;
 
 struct store_events {
-    /* Once for each batch, in order, and never from inside store_submit(). It may submit. */
+    /* Once for each batch, in its shard's order, and never from inside store_submit(). It may submit. */
     void (*completed)(struct batch *batch, void *user);
     /* Optional. What store_trouble() or store_refused() returns has changed. */
     void (*changed)(void *user);
@@ -70,7 +78,7 @@ enum penstock_status store_new(struct store **out, struct uv_loop_s *loop, const
 /* No callback follows, even for batches in flight. Run the loop afterwards, so that its handles close.
  * Not from inside a callback. Accepts NULL. */
 void store_free(struct store *store);
-/* At most BATCHES_MAX at once. While Redis is away it completes as BATCH_LOST on the loop's next turn. */
+/* At most BATCHES_MAX for each shard. While that is away it completes as BATCH_LOST on the loop's next turn. */
 void store_submit(struct store *store, struct batch *batch);
 /* NULL when ready, else a sentence that says why not. Valid until the loop runs again. */
 const char *store_trouble(const struct store *store);
@@ -83,6 +91,7 @@ bool store_refused(const struct store *store);
 struct store_client;
 
 struct store_server {
+    struct store_address address;
     char version[32];
     char run_id[64];                 /* It cannot change while a connection lasts. Empty if Redis does not say. */
     char policy[32];                 /* maxmemory-policy; empty if Redis does not say. */
@@ -99,8 +108,8 @@ struct store_record {
 
 struct store_clock {
     int64_t now_redis;
-    uint64_t epoch;        /* 0 if there is none, or it was stored under another run_id. */
-    uint64_t stored_epoch; /* Whatever its run_id. */
+    uint64_t epoch;        /* The fleet's. 0 if some shard has none, or one that was stored under another run_id. */
+    uint64_t stored_epoch; /* Whatever their run_ids. */
     int64_t epoch_began_redis;
 };
 
@@ -113,11 +122,12 @@ struct store_status {
 enum penstock_status store_client_new(struct store_client **out, const char *fleet, const struct store_options *options,
                                       struct penstock_error *error);
 void store_client_free(struct store_client *client);
-/* Connects as a worker would and tries its commands. PENSTOCK_ECONFIG for what store_refused() stands for. */
-enum penstock_status store_client_check(struct store_client *client, struct store_server *out,
+/* Connects to a shard as a worker would and tries its commands. PENSTOCK_ECONFIG for what store_refused() stands for.
+ */
+enum penstock_status store_client_check(struct store_client *client, uint32_t shard, struct store_server *out,
                                         struct penstock_error *error);
-enum penstock_status store_client_records(struct store_client *client, struct store_record *records, size_t count,
-                                          struct penstock_error *error);
+enum penstock_status store_client_record(struct store_client *client, struct store_record *record,
+                                         struct penstock_error *error);
 enum penstock_status store_client_clock(struct store_client *client, struct store_clock *out,
                                         struct penstock_error *error);
 /* Replaces this worker's blob, which is listed for `keep_ms`. An empty blob removes it. */

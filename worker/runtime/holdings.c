@@ -38,6 +38,13 @@ static const struct commit *take_from_core(struct holding *holding)
     return partition != NULL ? core_revoke(holding->kafka_io->options.core, partition) : NULL;
 }
 
+bool holdings_may_go(void *user, const char *topic, int32_t partition)
+{
+    struct kafka_io *kafka_io = user;
+    struct partition *in_core = holdings_find(kafka_io, topic, partition)->in_core;
+    return in_core == NULL || core_release(kafka_io->options.core, in_core);
+}
+
 const struct commit *holdings_lose(void *user, const char *topic, int32_t partition)
 {
     struct holding *holding = holdings_find(user, topic, partition);

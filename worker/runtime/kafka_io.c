@@ -186,7 +186,8 @@ enum penstock_status kafka_io_new(struct kafka_io **out, const struct kafka_io_o
     *out = kafka_io;
     if (options->config->policy.decodes)
         kafka_io->decoder = decoder_new(&options->config->registry, DECODER_NEVER_BLOCKS, options->log);
-    const struct group_events events = {holdings_gain, holdings_lose, holdings_changed, on_committed, kafka_io};
+    const struct group_events events = {holdings_gain,    holdings_may_go, holdings_lose,
+                                        holdings_changed, on_committed,    kafka_io};
     enum penstock_status status = open_fetcher(kafka_io, READER_MAIN, error);
     if (status == PENSTOCK_OK)
         status = producer_new(&kafka_io->producer, options->config, (struct producer_events){on_delivered, kafka_io},

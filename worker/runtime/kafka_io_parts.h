@@ -58,6 +58,7 @@ struct kafka_io {
 /* ---- holdings.c ---- */
 
 void holdings_gain(void *user, const char *topic, int32_t partition);
+bool holdings_may_go(void *user, const char *topic, int32_t partition);
 const struct commit *holdings_lose(void *user, const char *topic, int32_t partition);
 void holdings_changed(void *user, bool assigned);
 struct holding *holdings_find(struct kafka_io *kafka_io, const char *topic, int32_t partition);

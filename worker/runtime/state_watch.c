@@ -1,6 +1,7 @@
 #include "runtime/state_watch.h"
 
 #include "base/clock.h"
+#include "kafka/generation.h"
 #include "kafka/shapes.h"
 
 #define GAP_MS 5000
@@ -77,6 +78,11 @@ enum penstock_status state_watch_refresh(struct state_watch *watch, const struct
     const struct manifest *manifest = watch->manifest;
     int64_t began_mono = clock_now_ms(), began_wall = clock_wall_ms();
     enum penstock_status status = state_refresh(manifest->state, manifest->kafka, error);
+    /* A worker that slept through `reshard` is fenced off in Redis too, but only until that loses its data. */
+    if (status == PENSTOCK_OK && generation_number(manifest->state) != watch->generation) {
+        watch->generation = generation_number(manifest->state);
+        status = generation_agree_shards(manifest->config, manifest->state, error);
+    }
     if (status == PENSTOCK_OK && errands->epoch != 0 && state_trusted_epoch(manifest->state) == 0) {
         status = state_put_first_epoch(manifest->state, manifest->kafka, manifest->writer, errands->epoch, error);
         if (status == PENSTOCK_OK)

@@ -16,6 +16,7 @@ struct state_watch {
     int64_t lenient_until_mono, as_of_wall; /* After a gap, the others get time to renew. */
     int64_t renewed_mono;
     bool has_company;
+    int64_t generation; /* Of the manifest. */
 };
 
 /* Records this worker's shape. Says from when it may start: the others must have had time to hear of it. */

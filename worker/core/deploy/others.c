@@ -9,6 +9,7 @@
 #define ASIDE_FIRST_MS 30000
 #define ASIDE_MAX_MS 1800000
 #define CLOCK_SLACK_MS 60000
+#define ANY_CLOCK_SLACK_MS 3600000
 
 static const struct shapes no_shapes = {.ready_partitions = 1};
 
@@ -54,9 +55,12 @@ void others_route(const struct core *core, struct topic *topic)
         return;
     topic->others_version = core->others->version;
     topic_forget_others(topic);
+    topic->unrecorded_until_wall = 0;
     topic->others = xcalloc(shapes->count + 1, sizeof *topic->others);
     for (const struct shape *shape = shapes->items; shape < shapes->items + shapes->count; shape++) {
         struct routing routing = routing_of(&shape->policy, topic->name);
+        if (routing_keeps_nothing(&routing))
+            topic->unrecorded_until_wall = max64(topic->unrecorded_until_wall, shape->until_wall);
         if (routing.count > 0 && !routing_is_same(&routing, &topic->routing))
             topic->others[topic->other_count++] = (struct other_routing){shape, routing};
         else
@@ -139,6 +143,13 @@ int64_t others_least_keep_ms(const struct core *core, const struct type_policy *
             least_ms = min64(least_ms, theirs->keep_ms);
     }
     return least_ms;
+}
+
+bool others_left_no_records(const struct core *core, struct topic *topic, int64_t since)
+{
+    others_route(core, topic);
+    return topic->keeps_nothing ||
+           (topic->unrecorded_until_wall + ANY_CLOCK_SLACK_MS >= since && !MUTANT(forget_that_keep_was_off));
 }
 
 struct bytes others_steps(const struct core *core, uint64_t digest)

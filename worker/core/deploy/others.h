@@ -44,6 +44,9 @@ void others_step_aside(struct core *core, const struct shape *shape);
 
 /* The shortest `keep` that the type has had since then. */
 int64_t others_least_keep_ms(const struct core *core, const struct type_policy *type, int64_t since_redis);
+/* Whether jobs of the topic may have ended with no record since then, here or elsewhere. The time may be by any clock
+ * of the day, even that of a Redis which is gone. */
+bool others_left_no_records(const struct core *core, struct topic *topic, int64_t since);
 /* A workflow's steps in any shape, by their digest; absent if none has them. */
 struct bytes others_steps(const struct core *core, uint64_t digest);
 bool others_was_live_since(const struct core *core, const struct shape *shape, int64_t since_redis);

@@ -168,8 +168,9 @@ bool reroute_checkpoint(const struct core *core, struct topic *topic, struct che
     }
     if (rereads)
         out.since_redis = out.oldest_redis;
-    if (rereads && core->redis.epoch_redis > out.oldest_redis)
-        out.epoch = NO_SUCH_EPOCH; /* Redis has lost data since some of them finished. */
+    if (rereads &&
+        (core->redis.epoch_redis > out.oldest_redis || others_left_no_records(core, topic, out.oldest_redis)))
+        out.epoch = NO_SUCH_EPOCH; /* Redis may not know that some of them have finished. */
     checkpoint_free(checkpoint);
     *checkpoint = out;
     return true;

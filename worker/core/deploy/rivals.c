@@ -1,10 +1,12 @@
 #include "core/deploy/rivals.h"
 
+#include "base/digest.h"
 #include "core/dispatch/lane.h"
 #include "core/job/apply.h"
 #include "core/job/ending.h"
 #include "core/job/phase.h"
 #include "core/read/arrival.h"
+#include "core/store/shards.h"
 #include "model/fingerprint.h"
 
 #define POLL_MS 250
@@ -110,6 +112,9 @@ void rivals_yield(struct core *core, struct job *job, const struct batch_op *gua
     job->outbox.ours = false;
     if (type == NULL || partition_tenure(job->position.partition, core->now.mono) != TENURE_HELD || core->stopping) {
         job->known.unsaved = UNSAVED_NOTHING; /* It is decided afresh, and the guard asks again. */
+    } else if (guard->found.size == 0) {
+        job_wait(core, job, WAIT_COPY, core->now.mono + RIVALS_LOCK_MS + random_upto(&core->random, RIVALS_LOCK_MS));
+        return;
     } else if (record_ended(&theirs) && !theirs.unsent) {
         job->known.record.state = RECORD_DONE; /* As for any copy whose operation has ended. */
         ending_finish(core, job);

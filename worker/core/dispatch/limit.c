@@ -4,6 +4,7 @@
 
 #include "base/switches.h"
 #include "base/text.h"
+#include "model/shard.h"
 
 struct limits *limits_new(void)
 {
@@ -42,8 +43,9 @@ void limit_configure(struct limits *limits, struct limit *limit, const struct li
 void limits_weigh_epoch(struct core *core)
 {
     struct limits *limits = core->limits;
-    bool trusted = core->redis.epoch == limits->trusted_epoch || MUTANT(spend_as_if_redis_had_lost_nothing);
-    int64_t day = core->redis.epoch_redis / DAY_MS;
+    bool trusted =
+        epochs_share_meters(core->redis.epoch, limits->trusted_epoch) || MUTANT(spend_as_if_redis_had_lost_nothing);
+    int64_t day = core->redis.meters_since_redis / DAY_MS;
     struct date date = date_from_days(day);
     struct date next_month = {date.year + date.month / 12, date.month % 12 + 1, 1};
     limits->spend_known_redis[PERIOD_DAY] = trusted ? 0 : (day + 1) * DAY_MS;

@@ -103,7 +103,7 @@ void reservation_answered(struct core *core, const struct meter_sheet *sheet, st
                           const struct batch_op *op)
 {
     const struct batch_needs *needs = &sheet->needs[op->needs];
-    bool answered = sheet->batch->status == BATCH_OK, granted = answered && op->result == OP_OK;
+    bool answered = sheet->batch->status == BATCH_OK, granted = answered && (op->result == OP_OK || op->needs_taken);
     for (size_t i = 0; i < needs->count; i++) {
         struct meter *meter = sheet->sources[needs->of[i].meter].meter;
         meter->asking--;
@@ -125,7 +125,9 @@ void reservation_answered(struct core *core, const struct meter_sheet *sheet, st
             (!answered || op->result == OP_UNTRIED || !sheet_has(sheet, &limits[i]->meters[MEASURE_PERMITS])))
             limit_report_later(core->limits, limits[i]);
     }
-    if (needs->count > 0)
+    if (granted && op->result != OP_OK)
+        reservation_release(core, job, NULL);
+    else if (needs->count > 0)
         lanes_wake(core, job->position.lane->tenant);
 }
 

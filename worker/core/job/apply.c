@@ -36,7 +36,7 @@ void view_add_handover(const struct core *core, const struct job *job, struct vi
 static void begin_wait(struct core *core, struct job *job, const struct step *step)
 {
     if (step->wait == WAIT_LEASE)
-        commit_renew_lease(core, job->position.partition);
+        commit_await(core, job);
     else if (step->wait == WAIT_COPY)
         job_count_try(job);
     else if (step->wait == WAIT_DUE || step->wait == WAIT_BACKOFF || step->wait == WAIT_DOUBT)
@@ -56,6 +56,9 @@ static bool job_apply(struct core *core, struct job *job, struct view *view, con
     case STEP_ASSUME_ATTEMPT:
         doubt_assume_attempt(job, view);
         view->doubt_weighed = true;
+        return true;
+    case STEP_END_UNRECORDED:
+        outbox_fill_unrecorded(job);
         return true;
     case STEP_FILL_OUTBOX:
         outbox_fill(core, job);
@@ -91,6 +94,7 @@ static void proceed(struct core *core, struct job *job, bool confirmed)
 {
     struct view view = job_view(core, job);
     view.confirmed = confirmed;
+    view.covered = commit_covers(job);
     if (job->position.evicted) {
         struct clearance clearance = hold_check(core, job_type_of(job), job->position.lane);
         view.shut_until_mono =

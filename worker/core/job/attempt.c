@@ -54,29 +54,36 @@ static int64_t reserved(int64_t fixed, double per_byte, const struct job *job)
     return per_byte > 0 ? fixed + (int64_t)(per_byte * (double)body_of(job).size) + 1 : fixed;
 }
 
-static struct record claim_of(const struct core *core, const struct job *job)
+static void write_claim(const struct core *core, const struct job *job, struct record *record)
 {
     const struct attempt *attempt = &job->attempt;
-    struct record record = job->known.record;
-    record.state = RECORD_RUNNING;
-    record.epoch = core->redis.epoch;
-    record.owner = core->worker;
-    record.token = job->position.serial;
-    record.due_redis = redis_from_mono(&core->now, attempt->deadline_mono);
-    if (record.first_redis == 0)
-        record.first_redis = redis_from_mono(&core->now, core->now.mono);
+    *record = job->known.record;
+    record->state = RECORD_RUNNING;
+    record->epoch = core->redis.epoch;
+    record->owner = core->worker;
+    record->token = job->position.serial;
+    record->due_redis = redis_from_mono(&core->now, attempt->deadline_mono);
+    if (record->first_redis == 0)
+        record->first_redis = redis_from_mono(&core->now, core->now.mono);
     if (attempt->kind == CALL_RECONCILE) {
-        record.asks++;
+        record->asks++;
     } else {
-        record.attempt++;
-        record.asks = 0;
-        record.target = attempt->target;
-        record.deadline_redis = record.due_redis;
+        record->attempt++;
+        record->asks = 0;
+        record->target = attempt->target;
+        record->deadline_redis = record->due_redis;
     }
-    return record;
 }
 
-struct record attempt_plan(struct core *core, struct job *job)
+bool attempt_needs_record(const struct job *job)
+{
+    const struct partition *partition = job->position.partition;
+    return !job_policy(job)->keeps_nothing || job->input.carried != NULL || job->known.touched ||
+           (job->known.doubt.origin != DOUBT_NONE && !MUTANT(run_an_inherited_job_without_a_look)) ||
+           partition == NULL || partition->release_mono != 0;
+}
+
+void attempt_plan(struct core *core, struct job *job, struct record *claim)
 {
     const struct view view = job_view(core, job);
     const struct type_policy *policy = view.policy;
@@ -99,7 +106,7 @@ struct record attempt_plan(struct core *core, struct job *job)
             attempt->deadline_mono = min64(attempt->deadline_mono, core->now.mono + policy->total_ms);
     }
     core->attempts->latest_deadline_mono = max64(core->attempts->latest_deadline_mono, attempt->deadline_mono);
-    return claim_of(core, job);
+    write_claim(core, job, claim);
 }
 
 bool attempt_may_start(const struct core *core, const struct job *job)

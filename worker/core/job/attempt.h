@@ -8,8 +8,10 @@
 struct attempts *attempts_new(void);
 void attempts_free(struct attempts *attempts);
 
-/* Settles what the call will be, and returns the record that claims it, which borrows from the job. */
-struct record attempt_plan(struct core *core, struct job *job);
+/* With `keep: off`, a user's record that nobody has touched is called without one. */
+bool attempt_needs_record(const struct job *job);
+/* Settles what the call will be, and gives the record that claims it, which borrows from the job. */
+void attempt_plan(struct core *core, struct job *job, struct record *claim);
 /* Asked when the claim is granted. That took time, perhaps a long one if the process was frozen. */
 bool attempt_may_start(const struct core *core, const struct job *job);
 void attempt_start(struct core *core, struct job *job);

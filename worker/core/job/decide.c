@@ -1,4 +1,4 @@
-/* Read this file from its end: job_decide() asks its questions in order, and the first that applies gives the step. */
+/* Read this file from its end: next_step() asks its questions in order, and the first that applies gives the step. */
 #include "core/job/decide.h"
 
 #include "base/switches.h"
@@ -81,7 +81,12 @@ static struct step deliver(const struct job *job, const struct view *view)
  * have answered, so a late one looks first: the answer to the write itself could be lost. */
 static struct step save_done(const struct job *job, const struct view *view)
 {
-    bool late = job->attempt.cancelled || view->now->mono > job->attempt.deadline_mono;
+    const struct job_knowledge *known = &job->known;
+    bool unrecorded = known->footprint == FOOTPRINT_NONE && known->stored.size == 0;
+    bool late = job->attempt.cancelled || view->now->mono > job->attempt.deadline_mono ||
+                (known->footprint != FOOTPRINT_RECORD && view->tenure != TENURE_HELD);
+    if (unrecorded && !late && known->decided.reason == REASON_NONE)
+        return just(STEP_END_UNRECORDED);
     if (late && !view->confirmed && !MUTANT(write_a_late_result_without_a_look))
         return save(SAVE_CHECK);
     return save_ending(SAVE_DONE, job->known.decided);
@@ -195,7 +200,7 @@ static struct step pass_on(const struct job *job, const struct view *view)
     return (struct step){STEP_MOVE, .wake_wall = job->input.wake_wall};
 }
 
-struct step job_decide(const struct job *job, const struct view *view)
+static struct step next_step(const struct job *job, const struct view *view)
 {
     const struct job_knowledge *known = &job->known;
     const struct record *record = &known->record;
@@ -232,4 +237,15 @@ struct step job_decide(const struct job *job, const struct view *view)
     if (leaving)
         return save(SAVE_RECORD);
     return go_on(job, view);
+}
+
+/* A next owner with `keep: off` runs what is above the horizon and does not look in Redis. So nothing there may have a
+ * copy or an ending, just as nothing there may have been called. */
+struct step job_decide(const struct job *job, const struct view *view)
+{
+    const struct step step = next_step(job, view);
+    bool leaves_a_mark =
+        step.kind == STEP_MOVE || step.kind == STEP_FILL_OUTBOX || (step.kind == STEP_SAVE && step.save == SAVE_ENDING);
+    return leaves_a_mark && !view->covered && !MUTANT(copy_a_job_above_the_horizon) ? wait_for(WAIT_LEASE, NEVER)
+                                                                                    : step;
 }

@@ -16,6 +16,7 @@ enum step_kind {
     /* These change only the job, which is then decided again at once. */
     STEP_TAKE_OVER,      /* Another copy's call gave no result, so its effect is unknown. */
     STEP_ASSUME_ATTEMPT, /* It is in doubt, so the same goes for a call that may have been made. */
+    STEP_END_UNRECORDED, /* With `keep: off`: it is done, and Redis is not told. */
     STEP_FILL_OUTBOX,    /* List what its ending must publish. */
     STEP_MOVE,           /* List a copy for the wait topic, or for the ready topic if `wake_wall` has come. */
 

@@ -31,7 +31,7 @@ enum wait_reason {
     WAIT_BACKOFF,  /* It is too soon after its last call. */
     WAIT_DOUBT,    /* An attempt that left no record may still be running. */
     WAIT_COPY,     /* Another copy of it is being called. */
-    WAIT_LEASE,    /* The partition may be another worker's by now. A commit will tell. */
+    WAIT_LEASE,    /* A commit must show that the partition is still ours, or cover the job. */
     WAIT_STORE,    /* Redis has not answered yet. */
     WAIT_TOPIC,    /* Kafka did not take what it published. */
     WAIT_STOPPING, /* The worker is stopping, and leaves it to the next owner. */
@@ -85,6 +85,13 @@ enum unsaved {
     UNSAVED_DONE    /* A call took effect. */
 };
 
+/* What Redis has of the job's calls. */
+enum footprint {
+    FOOTPRINT_RECORD, /* Each call, if there was any, has left a record. */
+    FOOTPRINT_NONE,   /* With `keep: off`: its first has left none, so the checkpoint must put the job in doubt. */
+    FOOTPRINT_COMING  /* The same, but a late claim is on its way. */
+};
+
 /* What is known about its operation. Calls' outcomes, Redis's answers and doubt write it. */
 struct job_knowledge {
     struct record record; /* It owns its error and output. */
@@ -94,6 +101,7 @@ struct job_knowledge {
     struct bytes steps;         /* Its run's, if they are neither those that it carries nor this worker's. Owned. */
     struct ending_plan decided; /* By a call or a verdict. It stands unless another copy got there first. */
     enum unsaved unsaved;
+    enum footprint footprint;
     bool touched;    /* Reading the job again would not give all of this back. */
     bool recordless; /* It changes nothing in Redis: invalid, unmatched, a conflict, or only passing through. */
 };

@@ -54,6 +54,7 @@ struct job *job_new_successor(struct core *core, struct job *old)
     job->known.steps = bytes_copy(old->known.steps);
 
     job->known.touched = true;
+    job->known.footprint = old->known.footprint;
     job_set_stored(job, old->known.stored);
     job_set_record(job, &old->known.record);
 

@@ -76,6 +76,9 @@ static void found_other(struct job *job, const struct view *view, const struct r
     bool final = (theirs->state == RECORD_DONE && !MUTANT(overwrite_done_with_a_redrive)) ||
                  (MUTANT(let_a_record_swallow_a_redrive) && !record_ended(theirs));
     bool same_history = theirs->epoch == view->epoch && ours->epoch == view->epoch;
+    /* No claim kept the two copies apart, so theirs knows nothing of our attempt. */
+    if (job->known.footprint != FOOTPRINT_RECORD && ours->unknown && !MUTANT(forget_an_unrecorded_attempt))
+        doubt_from_now(job, view);
     if (redriven_since && !final) {
         reopen(job, view, theirs);
     } else if (fingerprints_conflict(theirs->fingerprint, ours->fingerprint) && !redriven_since &&

@@ -49,6 +49,13 @@ void outbox_fill(struct core *core, struct job *job)
     }
 }
 
+void outbox_fill_unrecorded(struct job *job)
+{
+    job->known.record.state = RECORD_DONE;
+    job->known.unsaved = UNSAVED_NOTHING;
+    fill(job, job_policy(job)->results != NULL ? PUBLISH_RESULT : 0);
+}
+
 void outbox_fill_with_move(struct core *core, struct job *job, int64_t wake_wall)
 {
     commit_take(core, job);

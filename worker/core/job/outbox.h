@@ -10,6 +10,8 @@ void outboxes_free(struct outboxes *outboxes);
 
 /* With what the ending in the job's record calls for. */
 void outbox_fill(struct core *core, struct job *job);
+/* For STEP_END_UNRECORDED. */
+void outbox_fill_unrecorded(struct job *job);
 void outbox_fill_with_move(struct core *core, struct job *job, int64_t wake_wall);
 void outbox_publish(struct core *core, struct job *job);
 bool outboxes_next_effect(struct core *core, struct effect *out);

@@ -19,7 +19,7 @@ static const struct {
     [JOB_QUEUED] = {"queued", TO(CLAIMING) | TO(GATED) | TO(STARVED) | TO(WAITING) | TO(SAVING)},
     [JOB_GATED] = {"gated", TO(QUEUED) | TO(STARVED)},
     [JOB_CLAIMING] = {"claiming", TO(CALLING) | TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
-    [JOB_CALLING] = {"calling", TO(SAVING) | TO(OVERRUN) | TO(WAITING)},
+    [JOB_CALLING] = {"calling", TO(SAVING) | TO(OVERRUN) | TO(WAITING) | TO(PUBLISHING)},
     [JOB_OVERRUN] = {"overrun", TO(SAVING)},
     [JOB_SAVING] = {"saving", TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(PUBLISHING)},
     [JOB_PUBLISHING] = {"publishing", TO(SAVING) | TO(WAITING)},

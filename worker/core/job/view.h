@@ -26,6 +26,7 @@ struct view {
     uint64_t worker;
     int64_t shut_until_mono; /* For a job that is to make room: when its breaker lets a trial through; or 0. */
     enum tenure tenure;
+    bool covered; /* A next owner would know that it may have been touched. Only job_proceed() sets this. */
     bool stopping;
     bool confirmed;     /* Redis has just said what the job's record is. */
     bool doubt_weighed; /* STEP_ASSUME_ATTEMPT has just been taken. */

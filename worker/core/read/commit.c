@@ -77,10 +77,18 @@ void commit_now(struct core *core, struct partition *partition)
     commit_by(core, partition, core->now.mono);
 }
 
-void commit_renew_lease(struct core *core, struct partition *partition)
+void commit_await(struct core *core, struct job *job)
 {
-    partition->fenced = true;
-    commit_now(core, partition);
+    commit_take(core, job);
+    job->position.partition->fenced = true;
+    commit_now(core, job->position.partition);
+}
+
+bool commit_covers(const struct job *job)
+{
+    const struct partition *partition = job->position.partition;
+    return partition == NULL || partition->topic->kind != KIND_USER ||
+           job->position.offset < cursor_of(partition, job->position.lane)->horizon.committed;
 }
 
 bool commit_take(struct core *core, struct job *job)

@@ -11,6 +11,9 @@
 #include "core/read/read_position.h"
 #include "core/read/replaced_log.h"
 #include "core/read/topic.h"
+#include "core/store/store_sync.h"
+
+#define RELEASE_MS 1000
 
 struct partitions *partitions_new(void)
 {
@@ -83,6 +86,23 @@ enum penstock_status core_assign(struct core *core, const struct assignment *ass
         *out = take_over(core, topic, assignment, &checkpoint);
     checkpoint_free(&checkpoint);
     return status;
+}
+
+bool core_release(struct core *core, struct partition *partition)
+{
+    bool first = partition->release_mono == 0, all_recorded = true;
+    if (!partition->topic->keeps_nothing || MUTANT(revoke_without_late_claims))
+        return true;
+    if (first)
+        partition->release_mono = core->now.mono + RELEASE_MS;
+    OPEN_OFFSETS_EACH (item, &partition->open) {
+        struct job *job = item->job;
+        if (first && job->phase == JOB_CALLING && job->known.footprint == FOOTPRINT_NONE)
+            store_claim_late(core, job);
+        all_recorded &= job->known.footprint == FOOTPRINT_RECORD;
+    }
+    core->partitions->release_mono = partition->release_mono;
+    return all_recorded || core->now.mono >= partition->release_mono;
 }
 
 static void give_up(struct core *core, struct partition *partition)

@@ -45,8 +45,9 @@ struct partition {
     struct repeats repeats;
 
     int64_t lease_end_mono, commit_mono;
-    bool fenced;         /* Some of its jobs wait until a commit succeeds. */
-    int64_t holes_redis; /* No offset between two ranges of a cursor's `todo` was finished earlier. */
+    int64_t release_mono; /* Not 0: it is about to be revoked, by then at the latest. */
+    bool fenced;          /* Some of its jobs wait until a commit succeeds. */
+    int64_t holes_redis;  /* No offset between two ranges of a cursor's `todo` was finished earlier. */
 };
 
 struct partitions {
@@ -55,6 +56,7 @@ struct partitions {
     struct list seeking; /* Those with a seek to hand out. */
     size_t cursor_count, readers_holding;
     int64_t steer_mono, steered_mono; /* The next time, and the last. */
+    int64_t release_mono;             /* Of the last that was released. */
 };
 
 struct partitions *partitions_new(void);

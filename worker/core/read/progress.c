@@ -1,5 +1,7 @@
 #include "core/read/progress.h"
 
+#include "core/deploy/others.h"
+#include "core/dispatch/job_type.h"
 #include "core/job/job.h"
 #include "core/read/topic.h"
 
@@ -108,6 +110,7 @@ static void gather(struct core *core, struct partition *partition, struct checkp
     checkpoint->since_redis = min64(core->redis.time_redis, any_inherited ? partition->handover.since_redis : NEVER);
     checkpoint->oldest_redis = min64(min64(checkpoint->since_redis, partition->holes_redis),
                                      earliest_redis_from_mono(&core->now, admitted_mono));
+    checkpoint->unrecorded = others_left_no_records(core, partition->topic, checkpoint->oldest_redis);
     /* A deploy may have all that was finished ahead of a lane read again. */
     if (partition->cursor_count > 1)
         partition->holes_redis = checkpoint->oldest_redis;
@@ -135,6 +138,10 @@ void progress_checkpoint(struct core *core, struct partition *partition, int64_t
         struct checkpoint_entry *entry = &out->entries[i];
         cursor->horizon.margin = margin_of(core, cursor, total_pace);
         set_horizon(cursor, entry, max64(cursor->horizon.next, needed(cursor, entry) + cursor->horizon.margin));
+        /* If this is the last that the next owner hears, any job under the horizon may have run and left no record. */
+        if (partition->topic->keeps_nothing && (cursor->type == NULL || cursor->type->policy->keeps_nothing) &&
+            !MUTANT(run_without_a_record_or_a_doubt))
+            entry->doubt = entry->horizon;
     }
 }
 
@@ -142,6 +149,12 @@ void progress_last_checkpoint(struct core *core, struct partition *partition, st
 {
     int64_t inherited[CURSORS_MAX] = {0};
     gather(core, partition, out, inherited);
+    OPEN_OFFSETS_EACH (item, &partition->open) {
+        if (item->job->known.footprint == FOOTPRINT_RECORD || MUTANT(hand_on_a_call_that_has_no_record))
+            continue;
+        struct checkpoint_entry *entry = &out->entries[cursor_index(partition, item->job->position.lane)];
+        entry->doubt = max64(entry->doubt, item->offset + 1);
+    }
     for (size_t i = 0; i < partition->cursor_count; i++) {
         struct cursor *cursor = partition->cursors[i];
         struct checkpoint_entry *entry = &out->entries[i];

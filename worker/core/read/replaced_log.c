@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/deploy/others.h"
 #include "core/dispatch/job_type.h"
 #include "core/dispatch/limit.h"
 #include "core/log_event.h"
@@ -9,19 +10,19 @@
 /* A record's time is by its producer's clock, which may be ahead of the fleet's. */
 #define CLOCK_SLACK_MS (5 * 60 * 1000)
 
-static bool redis_has_lost_nothing_since(const struct core *core, int64_t since_wall)
+static bool redis_has_lost_nothing_since(const struct core *core, struct topic *topic, int64_t since_wall)
 {
     int64_t slack_ms = core->redis.epoch == core->limits->trusted_epoch ? 0 : CLOCK_SLACK_MS;
-    return core->redis.epoch != 0 &&
+    return core->redis.epoch != 0 && !others_left_no_records(core, topic, since_wall) &&
            earliest_redis_from_wall(&core->now, since_wall - slack_ms) >= core->redis.epoch_redis;
 }
 
-static bool redis_remembers_all_since(const struct core *core, const struct topic *topic, int64_t since_wall)
+static bool redis_remembers_all_since(const struct core *core, struct topic *topic, int64_t since_wall)
 {
     for (size_t i = 0; i < topic->type_count; i++)
         if (core->now.wall - since_wall >= topic->types[i]->policy->keep_ms)
             return false;
-    return redis_has_lost_nothing_since(core, since_wall);
+    return redis_has_lost_nothing_since(core, topic, since_wall);
 }
 
 /* Its owner finished the old log and stopped there, so it started nothing of the new. One offset may be a marker. */
@@ -99,7 +100,7 @@ enum penstock_status replaced_log_rewind(struct core *core, struct topic *topic,
     if (stopped_at_the_old_end(checkpoint, log) || MUTANT(forget_what_was_started_from_a_new_log))
         started_end = min64(started_end, log->fresh);
     int64_t since_wall = min64(log->since_wall, core->now.wall);
-    bool records_kept = redis_has_lost_nothing_since(core, since_wall);
+    bool records_kept = redis_has_lost_nothing_since(core, topic, since_wall);
     for (struct checkpoint_entry *entry = checkpoint->entries; entry < checkpoint->entries + checkpoint->count;
          entry++) {
         /* The old records may have other offsets now. */

@@ -17,6 +17,7 @@ static struct topic *add(struct topics *topics, struct job_types *types, struct 
         return NULL;
     }
     topic.name = bytes_copy(name);
+    topic.keeps_nothing = routing_keeps_nothing(&topic.routing);
     topic.type_count = kind == KIND_READY ? policy->type_count : topic.routing.count;
     topic.types = xcalloc(topic.type_count + 1, sizeof(struct job_type *));
     for (size_t i = 0; i < topic.type_count; i++)

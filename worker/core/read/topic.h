@@ -13,12 +13,14 @@ struct topic {
     struct routing routing;  /* It has no types for penstock's own topics. */
     struct job_type **types; /* In the order of matching. */
     size_t type_count;
+    bool keeps_nothing; /* Some of its job types have `keep: off`. */
     uint64_t lost, read, replaced;
 
     /* deploy/ writes these. */
     struct other_routing *others;
     size_t other_count;
     uint64_t others_version;
+    int64_t unrecorded_until_wall; /* When another shape with `keep: off` here was last live; or 0. */
 };
 
 struct topics {

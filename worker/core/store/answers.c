@@ -14,6 +14,7 @@ static void adopt_written(struct job *job, const struct exchange *exchange, cons
 {
     job_set_record(job, &exchange->records[op - exchange->ops]);
     job->known.unsaved = UNSAVED_NOTHING;
+    job->known.footprint = op->kind == OP_TAKE ? FOOTPRINT_NONE : FOOTPRINT_RECORD;
     job->known.doubt = (struct doubt){DOUBT_NONE, 0};
     job->known.touched = true;
     job->tries = 0;
@@ -73,7 +74,7 @@ static void save_answered(struct core *core, const struct exchange *exchange, st
     job->outbox.ours |= job->save.kind == SAVE_ENDING;
     if (status != BATCH_LOST && op->kind == OP_PUT)
         put_answered(core, exchange, job, op);
-    else if (status == BATCH_OK || status == BATCH_FULL)
+    else if (status == BATCH_OK)
         swap_answered(core, exchange, job, op);
     else
         job_proceed(core, job);
@@ -91,19 +92,23 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
 {
     enum batch_status status = exchange->batch.status;
     reservation_answered(core, &exchange->sheet, job, op);
+    bool recorded = op->kind == OP_CLAIM;
     if (granted(&exchange->batch, op)) {
         job_set_stored(job, op->value);
-        if (attempt_may_start(core, job)) {
+        if (attempt_may_start(core, job) && (recorded || !attempt_needs_record(job))) {
             adopt_written(job, exchange, op);
             attempt_start(core, job);
             return true;
         }
         reservation_release(core, job, NULL);
-        job_take_back_claim(job);
     }
     attempt_forget(core, job);
-    if (status == BATCH_LOST)
+    if (recorded && (status == BATCH_LOST || granted(&exchange->batch, op)))
         job_take_back_claim(job);
+    if (!recorded && granted(&exchange->batch, op)) {
+        job_proceed(core, job);
+        return true;
+    }
     if (status != BATCH_OK || op->result != OP_DIFFERS)
         return false;
     merge(core, job, op->found, op->owner_alive);
@@ -124,9 +129,9 @@ bool answers_deliver(struct core *core, struct exchange *exchange)
 {
     const struct batch *batch = &exchange->batch;
     size_t returning = 0;
-    bool all_granted = true, answered = batch->status == BATCH_OK || batch->status == BATCH_FULL;
+    bool all_granted = true, answered = batch->status == BATCH_OK;
     const struct batch_op *next_guard = NULL; /* The one that found a rival of the next job. */
-    for (size_t i = 0; i < batch->op_count; i++) {
+    for (size_t i = exchange->late_claims; i < batch->op_count; i++) {
         struct job *job = exchange->jobs[i];
         const struct batch_op *op = &batch->ops[i];
         if (i + 2 < batch->op_count)
@@ -143,7 +148,7 @@ bool answers_deliver(struct core *core, struct exchange *exchange)
             guard_answered(core, exchange, job, op, guard);
             continue;
         }
-        if (op->kind != OP_CLAIM) {
+        if (!op_has_needs(op)) {
             save_answered(core, exchange, job, op);
             continue;
         }

@@ -15,6 +15,7 @@ void exchange_begin(struct exchange *exchange, const struct core *core, uint64_t
                                      .sequence = MUTANT(let_an_overtaken_batch_hand_back_permits) ? 0 : number,
                                      .epoch = core->redis.epoch,
                                      .ops = exchange->ops};
+    exchange->late_claims = 0;
     buf_clear(&exchange->values);
     sheet_begin(&exchange->sheet, &exchange->batch, number);
 }
@@ -33,6 +34,16 @@ static struct batch_op *add_op(struct exchange *exchange, struct job *job, enum 
     memcpy(op->key, job->input.key, sizeof op->key);
     exchange->jobs[index] = job;
     return op;
+}
+
+void exchange_add_late_claim(struct exchange *exchange, const unsigned char *key, struct bytes record)
+{
+    assert(exchange->batch.op_count == exchange->late_claims);
+    struct batch_op *op = &exchange->ops[exchange->batch.op_count++];
+    *op = (struct batch_op){.kind = OP_SWAP, .value.size = record.size};
+    memcpy(op->key, key, sizeof op->key);
+    buf_add_bytes(&exchange->values, record);
+    exchange->late_claims++;
 }
 
 static void add_guards(struct exchange *exchange, const struct core *core, struct job *job)
@@ -84,9 +95,13 @@ void exchange_add_save(struct exchange *exchange, const struct core *core, struc
 
 void exchange_add_claim(struct exchange *exchange, struct core *core, struct job *job)
 {
-    add_guards(exchange, core, job);
-    const struct record record = attempt_plan(core, job);
-    add_op(exchange, job, OP_CLAIM, &record)->needs = reservation_ask(core, &exchange->sheet, job);
+    bool recorded = attempt_needs_record(job);
+    if (recorded)
+        add_guards(exchange, core, job);
+    struct record *record = &exchange->records[exchange->batch.op_count];
+    attempt_plan(core, job, record);
+    struct batch_op *op = add_op(exchange, job, recorded ? OP_CLAIM : OP_TAKE, recorded ? record : NULL);
+    op->needs = reservation_ask(core, &exchange->sheet, job);
 }
 
 void exchange_seal(struct exchange *exchange, int64_t now_mono)

@@ -11,12 +11,14 @@ struct exchange {
     struct batch_op ops[2 * BATCH_OPS_MAX];
     struct job *jobs[2 * BATCH_OPS_MAX];
     struct record records[2 * BATCH_OPS_MAX]; /* Each op's value, unpacked. They borrow from the jobs. */
+    size_t late_claims;                       /* These first operations have no job. */
     struct buf values;
     struct meter_sheet sheet;
     int64_t sent_mono;
 };
 
 void exchange_begin(struct exchange *exchange, const struct core *core, uint64_t number);
+void exchange_add_late_claim(struct exchange *exchange, const unsigned char *key, struct bytes record);
 /* For a job in JOB_SAVING. */
 void exchange_add_save(struct exchange *exchange, const struct core *core, struct job *job);
 /* For a job in JOB_CLAIMING. */

@@ -12,6 +12,8 @@
 #include "core/log_event.h"
 #include "core/read/commit.h"
 #include "core/store/answers.h"
+#include "core/store/late_claims.h"
+#include "core/store/shards.h"
 
 #define HEARTBEAT_MS 1000
 #define IDLE_HEARTBEAT_MS 2000
@@ -23,12 +25,13 @@
 #define SKEW_KEEP_MS 10000
 #define BATCH_CLAIMS_MIN 128
 #define OPS_ALLOWED BOUND(BATCH_OPS_MAX, 4U)
-#define ALL_OR_NONE_MIN BOUND(4U, 1U) /* Fewer claims are as cheap one by one. */
 #define CAREFUL_MS 1000 /* After a claim that was not granted, the next are tried one by one for this long. */
 #define VALUES_MAX (4 << 20)
 
 struct store_sync {
     struct list saving; /* Jobs whose saves are in no batch yet. */
+    struct late_claims late_claims;
+    struct shards *shards; /* NULL if Redis has only one. */
     uint64_t built, sent, answered;
     bool up, full;
     int64_t heartbeat_mono, skew_learnt_mono;
@@ -37,10 +40,11 @@ struct store_sync {
     struct exchange exchanges[BATCHES_MAX];
 };
 
-struct store_sync *store_sync_new(void)
+struct store_sync *store_sync_new(const struct policy *policy, const struct clocks *now)
 {
     struct store_sync *store = xcalloc(1, sizeof *store);
     list_init(&store->saving);
+    store->shards = policy->shards > 1 ? shards_new(policy->shards, now) : NULL;
     store->heartbeat_mono = store->claim_mono = store->careful_mono = -NEVER;
     return store;
 }
@@ -49,6 +53,8 @@ void store_sync_free(struct store_sync *store)
 {
     for (size_t i = 0; i < BATCHES_MAX; i++)
         exchange_free(&store->exchanges[i]);
+    late_claims_free(&store->late_claims);
+    shards_free(store->shards);
     free(store);
 }
 
@@ -62,6 +68,11 @@ void store_save(struct core *core, struct job *job, const struct view *view, enu
     bool conditional = kind == SAVE_RECORD || kind == SAVE_ENDING;
     job->save = (struct job_save){kind, ending, conditional ? doubt_void_redis(job, view) : 0};
     list_append(&core->store->saving, &job->link);
+}
+
+void store_claim_late(struct core *core, struct job *job)
+{
+    late_claims_add(&core->store->late_claims, job);
 }
 
 void store_reconsider_saves(struct core *core)
@@ -93,6 +104,8 @@ static void add_work(struct core *core, struct exchange *exchange)
     struct list *saving = &core->store->saving;
     const struct batch *batch = &exchange->batch;
     size_t most = OPS_ALLOWED - BOUND(RIVALS_MAX, 0U), puts = 0; /* The last job may bring guards. */
+    if (!late_claims_ask(&core->store->late_claims, exchange, most))
+        return;
     while (!list_empty(saving) && batch->op_count < most && exchange->values.size < VALUES_MAX) {
         struct job *job = CONTAINER_OF(saving->next, struct job, link);
         list_remove(&job->link);
@@ -137,7 +150,9 @@ static bool build(struct core *core)
         return false;
     exchange_seal(exchange, now_mono);
     batch->lease_ms = lease_ms(core);
-    batch->all_or_none = now_mono >= store->careful_mono && batch_fresh_claims(batch) >= ALL_OR_NONE_MIN;
+    batch->all_or_none = now_mono >= store->careful_mono && batch_suits_all_or_none(batch);
+    if (store->shards != NULL)
+        shards_submit(store->shards, batch, heartbeat);
     store->built++;
     return true;
 }
@@ -165,10 +180,12 @@ void store_advance(struct core *core)
 
 bool store_next_effect(struct store_sync *store, struct effect *out)
 {
-    if (store->sent == store->built)
-        return false;
-    *out = (struct effect){EFFECT_STORE, .batch = &store->exchanges[store->sent++ % BATCHES_MAX].batch};
-    return true;
+    struct batch *batch = store->shards != NULL        ? shards_next_part(store->shards)
+                          : store->sent < store->built ? &store->exchanges[store->sent++ % BATCHES_MAX].batch
+                                                       : NULL;
+    if (batch != NULL)
+        *out = (struct effect){EFFECT_STORE, .batch = batch};
+    return batch != NULL;
 }
 
 bool store_takes_claims(const struct store_sync *store)
@@ -208,10 +225,20 @@ static void learn_epoch(struct core *core, const struct batch *batch)
     }
     core->redis.epoch = batch->epoch;
     core->redis.epoch_redis = batch->epoch_redis;
+    core->redis.meters_since_redis =
+        core->store->shards != NULL ? shards_meters_since_redis(core->store->shards) : batch->epoch_redis;
     limits_weigh_epoch(core);
     partitions_steer_soon(core->partitions);
     report_all_limits(core);
     jobs_reconsider(core);
+}
+
+static bool found_no_room(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->op_count; i++)
+        if (batch->ops[i].result == OP_NO_ROOM)
+            return true;
+    return false;
 }
 
 static void learn_status(struct core *core, const struct exchange *exchange)
@@ -232,28 +259,42 @@ static void learn_status(struct core *core, const struct exchange *exchange)
     if (batch->status == BATCH_EPOCH)
         return;
     core->redis.heard_mono = exchange->sent_mono;
-    if (batch->status == BATCH_FULL) {
+    bool full = found_no_room(batch);
+    if (full) {
         store->claim_mono = core->now.mono + FULL_PAUSE_MS;
         if (!store->full)
             log_event_add(core, (struct log_event){.level = PENSTOCK_ERROR,
                                                    .message = "Redis is at maxmemory, so no job can start; give it "
                                                               "more memory or lower `keep`"});
     }
-    store->full = batch->status == BATCH_FULL || (store->full && batch->lease_ms == 0);
+    store->full = full || (store->full && batch->lease_ms == 0);
 }
 
-void core_stored(struct core *core, struct batch *batch)
+static void take_answer(struct core *core, const struct batch *batch)
 {
     struct store_sync *store = core->store;
     struct exchange *exchange = &store->exchanges[store->answered++ % BATCHES_MAX];
     assert(batch == &exchange->batch);
     learn_status(core, exchange);
+    late_claims_hear(&store->late_claims, core, exchange);
     if (!answers_deliver(core, exchange))
         store->careful_mono = core->now.mono + CAREFUL_MS;
     if (batch->status == BATCH_OK) {
         sheet_learn(&exchange->sheet);
         budget_learn(core->budget, &exchange->sheet);
     }
+}
+
+void core_stored(struct core *core, struct batch *batch)
+{
+    struct shards *shards = core->store->shards;
+    if (shards == NULL) {
+        take_answer(core, batch);
+        return;
+    }
+    shards_take_answer(shards, batch);
+    for (const struct batch *whole; (whole = shards_next_answered(shards)) != NULL;)
+        take_answer(core, whole);
 }
 
 uint64_t core_epoch(const struct core *core)

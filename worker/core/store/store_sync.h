@@ -6,11 +6,13 @@
 #include "core/job/job.h"
 #include "core/parts.h"
 
-struct store_sync *store_sync_new(void);
+struct store_sync *store_sync_new(const struct policy *policy, const struct clocks *now);
 void store_sync_free(struct store_sync *store);
 
 void store_save(struct core *core, struct job *job, const struct view *view, enum save_kind kind,
                 struct ending_plan ending);
+/* See late_claims.h. */
+void store_claim_late(struct core *core, struct job *job);
 /* Decides anew about the saves that have not been sent, since what they rest on may no longer hold. */
 void store_reconsider_saves(struct core *core);
 /* Gathers saves, claims and what the limits have to report into batches. */

@@ -39,6 +39,14 @@ static void compare_topics(struct listing *listing, const struct type_policy *wa
     buf_free(&now);
 }
 
+static void add_keep(struct buf *out, const struct type_policy *type)
+{
+    if (type->keeps_nothing)
+        buf_add_text(out, "off");
+    else
+        text_add_duration(out, type->keep_ms);
+}
+
 static void compare_type(struct listing *listing, const struct type_policy *was, const struct type_policy *type)
 {
     compare_topics(listing, was, type);
@@ -59,12 +67,12 @@ static void compare_type(struct listing *listing, const struct type_policy *was,
         begin_line(listing, "changes the `tombstones` of", type);
         end_line(listing);
     }
-    if (was->keep_ms != type->keep_ms) {
+    if (was->keep_ms != type->keep_ms || was->keeps_nothing != type->keeps_nothing) {
         begin_line(listing, "changes the `keep` of", type);
         buf_add_text(&listing->line, " from ");
-        text_add_duration(&listing->line, was->keep_ms);
+        add_keep(&listing->line, was);
         buf_add_text(&listing->line, " to ");
-        text_add_duration(&listing->line, type->keep_ms);
+        add_keep(&listing->line, type);
         end_line(listing);
     }
 }

@@ -6,13 +6,15 @@
 #include "ops/status/fleet_status.h"
 
 /* The first release takes every fingerprint that `compare` has made for a conflict. As the leader it tells nobody, and
- * its console lets any operator answer an approval. */
+ * its console lets any operator answer an approval. It reads finished jobs again when it counts on their records. */
 const char *older_workers_lack(const struct config *config)
 {
     const struct policy *policy = &config->policy;
     for (const struct type_policy *type = policy->types; type < policy->types + policy->type_count; type++) {
         if (type->compare != NULL)
             return "compare";
+        if (type->keeps_nothing)
+            return "keep: off";
         if (type->notify != NULL)
             return "notify";
         if (type->approver_count > 0 || type->requester.kind != SELECT_DEFAULT)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "kafka/generation.h"
 #include "ops/audit.h"
 #include "ops/entries/decision_effect.h"
 #include "ops/entries/entry_view.h"
@@ -49,6 +50,8 @@ static enum penstock_status gather(struct inquiry *inquiry, struct bytes name, s
         return status;
     fleet_status_read(ops, &inquiry->fleet, &inquiry->redis);
     status = holds_read_pauses(ops, &inquiry->fleet.pauses, error);
+    if (status == PENSTOCK_OK && inquiry->redis.message[0] == '\0')
+        generation_agree_shards(ops->config, ops->state, &inquiry->redis);
     holds_explain_lanes(ops, &inquiry->fleet);
     return status;
 }
@@ -60,7 +63,7 @@ static struct record read_record(struct inquiry *inquiry, const struct type_poli
     struct store_record stored = {0};
     operation_key(inquiry->ops->config->policy.name, bytes_of(type->name), inquiry->tenant, inquiry->id, stored.key);
     if (inquiry->redis.message[0] == '\0' &&
-        store_client_records(inquiry->ops->store, &stored, 1, &inquiry->redis) == PENSTOCK_OK &&
+        store_client_record(inquiry->ops->store, &stored, &inquiry->redis) == PENSTOCK_OK &&
         !record_unpack(stored.value, &record)) {
         error_set(&inquiry->redis, PENSTOCK_EFAILED, "its record is damaged, or from a later release");
         record = (struct record){0};
@@ -145,6 +148,9 @@ static void tell_entry(struct arena *arena, struct operation_story *story, const
 
 static const char *tell_nothing(struct arena *arena, const struct type_policy *type)
 {
+    if (type->keeps_nothing)
+        return "Nothing is known of it. With `keep: off` that is so for a job that is done at its first attempt, or is "
+               "making it, as for one that is still queued or was never sent.";
     struct buf keep = {0};
     text_add_duration(&keep, type->keep_ms);
     const char *summary =

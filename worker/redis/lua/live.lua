@@ -3,14 +3,14 @@
 -- One hash, because a key for each meter costs a command for each, to set its expiry. Each value starts with the time
 -- at which it lapses. Lapsed fields are swept as new ones come, and the hash itself expires with its last field.
 --
--- KEYS: the hash, the epoch, the gate, then one for each swap or claim, unless those are all or none.
+-- KEYS: the hash, the epoch, the gate, then one for each swap, claim or guard, unless those are all or none.
 -- ARGV: the header, the meters, the needs and the operations, each packed by codec.c; each meter's field; each value.
 local KEYS, ARGV, unpack, call, pack, read = KEYS, ARGV, unpack, redis.call, struct.pack, struct.unpack
 local min, max, floor, ceil = math.min, math.max, math.floor, math.ceil
 local LIVE, EPOCH, GATE, KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS = KEYS[1], KEYS[2], KEYS[3], 3, 4
 
-local worker, sequence, lease_ms, void_redis, meter_count, all_or_none, epoch, spare_epoch, settled, run_id =
-    read('<c8dddHBc16c16BBc0', ARGV[1])
+local worker, sequence, lease_ms, void_redis, meter_count, op_count, all_or_none, epoch, spare_epoch, settled, run_id =
+    read('<c8dddHHBc16c16BBc0', ARGV[1])
 local time = call('TIME')
 local now = time[1] * 1000 + floor(time[2] / 1000)
 

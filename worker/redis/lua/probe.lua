@@ -1,5 +1,6 @@
 -- probe.lua: run on connecting. Redis refuses it unless this server takes writes to the fleet's slot.
--- KEYS: any of the fleet's. It returns the commands that the scripts need and this user may not run.
+-- KEYS: the epoch. It returns the commands that the scripts need and this user may not run. Unless it is given an
+-- argument, it also fails as a batch would if fence.lua has been here.
 local key, missing = KEYS[1], {}
 for _, command in ipairs({
     { 'time' }, { 'get', key }, { 'mget', key }, { 'pttl', key }, { 'pexpiretime', key }, { 'pexpireat', key, '0' },
@@ -9,4 +10,5 @@ for _, command in ipairs({
 }) do
     if not redis.acl_check_cmd(unpack(command)) then missing[#missing + 1] = '+' .. command[1] end
 end
+if #missing == 0 and #ARGV == 0 and type(redis.pcall('GET', key)) == 'table' then return { err = 'FENCED here' } end
 return table.concat(missing, ' ')

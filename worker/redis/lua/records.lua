@@ -1,7 +1,7 @@
 -- records.lua: swaps and claims. Only what did not succeed is answered, with a note of three values.
-local SWAP, GUARD, RUNNING = 1, 3, 1
+local SWAP, GUARD, TAKE, RUNNING = 1, 3, 4, 1
 local NOTE_DIFFERS, NOTE_OWNER_ALIVE, NOTE_REFUSED, NOTE_WAIT, NOTE_GUARDED = 0, 1, 2, 3, 4
-local op_count, args_before_values = #KEYS - KEYS_BEFORE_OPS, ARGS_BEFORE_FIELDS + meter_count
+local args_before_values = ARGS_BEFORE_FIELDS + meter_count
 local notes = {}
 
 local function note(what, index, detail)
@@ -22,18 +22,22 @@ local function take_all(meters)
     return true
 end
 
--- Takes all that the needs at this place in their argument list, or returns the first meter that refuses.
+-- Takes all that the needs at this place in their argument list, or notes the first meter that refuses.
 local needs_cache = {}
-local function needs_take(meters, place)
+local function needs_take(meters, place, op)
     local needs = needs_cache[place]
     if not needs then
         needs = { read('<' .. string.rep('Hd', string.byte(ARGV[3], place)), ARGV[3], place + 1) }
         needs_cache[place] = needs
     end
     for i = 1, #needs - 1, 2 do
-        if meter_refuses(meters[needs[i]], needs[i + 1]) then return needs[i] end
+        if meter_refuses(meters[needs[i]], needs[i + 1]) then
+            note(NOTE_REFUSED, op, needs[i] - 1)
+            return false
+        end
     end
     for i = 1, #needs - 1, 2 do meter_take(meters[needs[i]], needs[i + 1]) end
+    return true
 end
 
 local owners_cache = {}
@@ -64,14 +68,19 @@ local function records_write(written, keeps)
 end
 
 local function try_each(meters, swaps_only)
-    local stored = call('MGET', unpack(KEYS, KEYS_BEFORE_OPS + 1))
-    local written, keeps, packed, at, guarded = {}, {}, ARGV[4], 1, false
+    local stored = #KEYS > KEYS_BEFORE_OPS and call('MGET', unpack(KEYS, KEYS_BEFORE_OPS + 1))
+    local written, keeps, packed, at, keyed, guarded = {}, {}, ARGV[4], 1, 0, false
     for i = 1, op_count do
-        local key, value = KEYS[KEYS_BEFORE_OPS + i], ARGV[args_before_values + i]
-        local found = written[key] or stored[i] or ''
-        local kind, detail, expected -- The detail is a swap's keep_ms, or the place of a claim's needs.
+        local kind, detail, expected, key, value, found -- The detail is a swap's keep_ms, or the place of the needs.
         kind, detail, expected, at = read('<BdI4c0', packed, at)
-        if kind == GUARD then
+        if kind ~= TAKE then
+            keyed = keyed + 1
+            key, value = KEYS[KEYS_BEFORE_OPS + keyed], ARGV[args_before_values + keyed]
+            found = written[key] or stored[keyed] or ''
+        end
+        if kind == TAKE then
+            if not swaps_only then needs_take(meters, detail, i) end
+        elseif kind == GUARD then
             if fingerprint_of(found) == expected then
                 guarded = true
                 note(owner_is_alive(found) and NOTE_OWNER_ALIVE or NOTE_DIFFERS, i, found)
@@ -83,14 +92,9 @@ local function try_each(meters, swaps_only)
                 note(owner_is_alive(found) and NOTE_OWNER_ALIVE or NOTE_DIFFERS, i, found)
             elseif kind == SWAP then
                 if value ~= '' then written[key], keeps[key] = value, detail > 0 and detail end
-            else
-                local refused_by = needs_take(meters, detail)
-                if refused_by then
-                    note(NOTE_REFUSED, i, refused_by - 1)
-                else
-                    written[key] = value
-                    if keeps[key] then keeps[key] = false end
-                end
+            elseif needs_take(meters, detail, i) then
+                written[key] = value
+                if keeps[key] then keeps[key] = false end
             end
         end
         guarded = guarded and kind == GUARD

@@ -19,6 +19,14 @@ void handshake_add_key(const struct handshake *handshake, struct buf *out, struc
     resp_add_joined(out, handshake->prefix, suffix);
 }
 
+void handshake_add_epoch_key(const struct handshake *handshake, struct buf *out)
+{
+    char name[24] = "epoch";
+    if (handshake->shards > 1)
+        snprintf(name, sizeof name, "epoch:%u", handshake->shards);
+    handshake_add_key(handshake, out, bytes_of(name));
+}
+
 static bool logs_in(const struct handshake *handshake)
 {
     return handshake->url.user[0] != '\0' || handshake->url.password[0] != '\0';
@@ -68,7 +76,11 @@ enum penstock_status handshake_explain(const struct resp_value *refusal, struct 
     if (resp_is_error(refusal, "READONLY"))
         return error_set(error, PENSTOCK_EFAILED, "it is a replica, not the primary");
     if (resp_is_error(refusal, "ASK") || resp_is_error(refusal, "TRYAGAIN"))
-        return error_set(error, PENSTOCK_EFAILED, "the fleet's slot is being moved");
+        return error_set(error, PENSTOCK_EFAILED, "one of the fleet's slots is being moved");
+    if (resp_is_error(refusal, "FENCED"))
+        return error_set(error, PENSTOCK_ECONFIG,
+                         "`penstock reshard` has moved the fleet's records to another number of shards than "
+                         "`redis.shards` says here");
     struct buf said = {0};
     text_add_printable(&said, text_cut(refusal->text, 300));
     enum penstock_status status = resp_is_error(refusal, "NOPERM") ? PENSTOCK_ECONFIG : PENSTOCK_EFAILED;

@@ -9,7 +9,9 @@
 #define CLUSTER_NODES_MAX 16 /* That are remembered, to ask when the fleet's own is gone. */
 
 struct handshake {
-    struct bytes prefix; /* "{NAME}:" */
+    struct bytes prefix; /* Of the shard's keys. */
+    uint32_t shards;
+    bool resharding;
     struct store_url url;
     bool cluster, allow_eviction;
 
@@ -32,5 +34,7 @@ void handshake_add_script(const struct handshake *handshake, struct buf *out, en
                           size_t argument_count);
 /* Appends one of the fleet's keys as an argument. */
 void handshake_add_key(const struct handshake *handshake, struct buf *out, struct bytes suffix);
+/* Each number of shards has its own, so that one can be fenced off while another is in use. */
+void handshake_add_epoch_key(const struct handshake *handshake, struct buf *out);
 
 #endif

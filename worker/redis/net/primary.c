@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "redis/net/sentinel.h"
+#include "redis/net/shard_tag.h"
 
 #define BACKOFF_FIRST_MS 25
 #define BACKOFF_MAX_MS 1000
@@ -164,8 +165,10 @@ static void take_greeting(struct primary *primary, struct resp_values values)
         return;
     }
     struct buf out = {0};
-    handshake_add_script(&primary->handshake, &out, SCRIPT_PROBE, 1, 0);
-    handshake_add_key(&primary->handshake, &out, bytes_of("epoch"));
+    handshake_add_script(&primary->handshake, &out, SCRIPT_PROBE, 1, primary->handshake.resharding);
+    handshake_add_epoch_key(&primary->handshake, &out);
+    if (primary->handshake.resharding)
+        resp_add_text(&out, "resharding");
     primary->state = PRIMARY_PROBING;
     connection_send(primary->connection, buf_bytes(&out), 1);
     buf_free(&out);
@@ -223,21 +226,24 @@ static void on_answered(struct resp_values values, void *user)
 
 /* ---- Life ---- */
 
-enum penstock_status primary_new(struct primary **out, uv_loop_t *loop, const char *fleet,
+enum penstock_status primary_new(struct primary **out, uv_loop_t *loop, const char *fleet, uint32_t shard,
                                  const struct store_options *options, struct primary_events events,
                                  struct penstock_error *error)
 {
     const char *cause = store_options_check(options);
     if (cause != NULL)
         return error_set(error, PENSTOCK_ECONFIG, "redis: %s", cause);
-    struct handshake handshake = {.cluster = options->cluster, .allow_eviction = options->allow_eviction};
+    struct handshake handshake = {.shards = options->shards,
+                                  .resharding = options->resharding,
+                                  .cluster = options->cluster,
+                                  .allow_eviction = options->allow_eviction};
     store_url_parse(options->url, &handshake.url);
     SSL_CTX *tls = NULL;
     enum penstock_status status = handshake.url.tls ? tls_context_new(&tls, options, error) : PENSTOCK_OK;
     if (status != PENSTOCK_OK)
         return status;
     struct buf prefix = {0};
-    buf_printf(&prefix, "{%s}:", fleet);
+    shard_add_prefix(&prefix, fleet, shard, options->shards);
     handshake.prefix = buf_bytes(&prefix);
 
     struct primary *primary = xcalloc(1, sizeof *primary);

@@ -1,4 +1,4 @@
-/* primary.h: a connection to whichever server is the fleet's primary, made again whenever it is lost.
+/* primary.h: a connection to whichever server is one shard's primary, made again whenever it is lost.
  * Any error from Redis ends the connection, so one path recovers from a failover, a moved slot and lost scripts. */
 #ifndef PENSTOCK_PRIMARY_H
 #define PENSTOCK_PRIMARY_H
@@ -18,7 +18,7 @@ struct primary_events {
 };
 
 /* It starts to connect when the loop runs. */
-enum penstock_status primary_new(struct primary **out, uv_loop_t *loop, const char *fleet,
+enum penstock_status primary_new(struct primary **out, uv_loop_t *loop, const char *fleet, uint32_t shard,
                                  const struct store_options *options, struct primary_events events,
                                  struct penstock_error *error);
 void primary_free(struct primary *primary);
