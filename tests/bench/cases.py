@@ -12,18 +12,18 @@ from typing import Any
 
 import dead_letters
 import history
+import http_calls
 import restarts
 import sharing
 from rig import PROGRAMS, Figures, Load, Rig, Run, cpu_seconds, peer_command
 from tally import Tally
 
-from support import free_port, wait_until
-from support.process import Process, accepts
+from support import wait_until
+from support.process import Process
 
 PARTITIONS = 6
 SLOTS = 2048  # Four batches of 512 in flight.
 POOL_SLOTS = 256
-HTTP_SLOTS = 64
 STEADY_SECONDS = 4
 BROKER_WARM_UPS = 5
 
@@ -71,18 +71,6 @@ def ordered(rig: Rig, pool: bool) -> Figures:
         gaps = [later - earlier for earlier, later in zip(times, times[load.keys :], strict=False)]
         assert min(gaps, default=1) > 0.009, "two jobs of one key overlapped, or ran out of order"
         return figures
-
-
-def http(rig: Rig, bare: bool, headers: bool = False) -> Figures:
-    jobs = rig.jobs // 10
-    topic = rig.data("http", PARTITIONS, Load(jobs))
-    with rig.run(jobs) as run:
-        port = free_port()
-        run.start([PROGRAMS / "sink"], port=port).wait_for(lambda: accepts(port), "the HTTP server")
-        url = f"http://127.0.0.1:{port}/"
-        if bare:
-            return run.drain(run.start([PROGRAMS / "bare_curl"], url=url, slots=HTTP_SLOTS, headers=int(headers)), jobs)
-        return run.drain(run.start_penstock(topic, job={"handler": {"http": {"url": url}}}, slots=HTTP_SLOTS), jobs)
 
 
 def steady(run: Run, process: Process, topic: str, load: Load) -> Figures:
@@ -244,9 +232,10 @@ CASES = {
     },
     "ordered/async": Case(partial(ordered, pool=False)),
     "ordered/pool": Case(partial(ordered, pool=True)),
-    "http/penstock": Case(partial(http, bare=False)),
-    "http/bare": Case(partial(http, bare=True)),
-    "http/bare-headers": Case(partial(http, bare=True, headers=True)),
+    "http/penstock": Case(http_calls.penstock),
+    "http/go": Case(http_calls.go_loop),
+    "http/bare": Case(partial(http_calls.libcurl, headers=False)),
+    "http/bare-headers": Case(partial(http_calls.libcurl, headers=True)),
     "latency/penstock": Case(partial(latency, bare=False)),
     "latency/bare": Case(partial(latency, bare=True)),
     "flood/penstock": Case(flood),

@@ -1,0 +1,44 @@
+"""Calls a second to an HTTP server that answers at once: by penstock, by the guarded Go loop and by libcurl alone."""
+
+from rig import PROGRAMS, Figures, Load, Rig, Run, peer_command
+
+from support import free_port
+from support.process import accepts
+
+PARTITIONS = 6
+SLOTS = 64
+
+
+def calls(rig: Rig) -> int:
+    return rig.jobs // 10
+
+
+def data(rig: Rig) -> str:
+    return rig.data("http", PARTITIONS, Load(calls(rig)))
+
+
+def start_sink(run: Run) -> str:
+    """Returns its URL."""
+    port = free_port()
+    run.start([PROGRAMS / "sink"], port=port).wait_for(lambda: accepts(port), "the HTTP server")
+    return f"http://127.0.0.1:{port}/"
+
+
+def penstock(rig: Rig) -> Figures:
+    topic = data(rig)
+    with rig.run(calls(rig)) as run:
+        job = {"handler": {"http": {"url": start_sink(run)}}}
+        return run.drain(run.start_penstock(topic, job=job, slots=SLOTS), calls(rig))
+
+
+def go_loop(rig: Rig) -> Figures:
+    command, topic = peer_command("go"), data(rig)
+    with rig.run(calls(rig)) as run:
+        redis = f"127.0.0.1:{run.fleet.redis.port}"
+        return run.drain(run.start(command, topic=topic, redis=redis, url=start_sink(run), slots=SLOTS), calls(rig))
+
+
+def libcurl(rig: Rig, headers: bool) -> Figures:
+    with rig.run(calls(rig)) as run:
+        process = run.start([PROGRAMS / "bare_curl"], url=start_sink(run), slots=SLOTS, headers=int(headers))
+        return run.drain(process, calls(rig))
