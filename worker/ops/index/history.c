@@ -8,7 +8,7 @@
 #define CHUNK_NOTES_LEAST 1024
 #define CHUNKS_AT_ONCE 16 /* Or the client would fetch megabytes ahead. */
 #define NOTE_BYTES 24
-#define FILTER_WORDS ((size_t)1 << 19) /* 4 MB, which is wrong once in 200 at a million entries. */
+#define FILTER_WORDS_MAX ((size_t)1 << 19) /* 4 MB, which is wrong once in 200 at a million entries. */
 #define BY_OPERATION UINT64_MAX
 
 /* A closed entry has two: {name, winner, place}, and {digests of tenant and id, name, BY_OPERATION}. */
@@ -98,7 +98,22 @@ static enum penstock_status read_all(struct ops *ops, const int64_t *offsets, si
 
 void history_use_filter(struct history *history)
 {
-    history->filter = xcalloc(FILTER_WORDS, sizeof *history->filter);
+    history->filter_words = 1;
+    history->filter = xcalloc(1, sizeof *history->filter);
+}
+
+/* Keys are scattered, so in a filter that had its full size from the start each would make another page resident. */
+static void grow_filter(struct history *history)
+{
+    size_t words = history->filter_words;
+    while (words < FILTER_WORDS_MAX && (int64_t)words < 2 * history_size(history))
+        words *= 2;
+    if (words == history->filter_words)
+        return;
+    free(history->filter);
+    history->filter = xcalloc(words, sizeof *history->filter);
+    history->filter_words = words;
+    history->filtered.count = 0;
 }
 
 static uint64_t *filter_word(const struct history *history, uint64_t key, uint64_t *bits)
@@ -107,7 +122,7 @@ static uint64_t *filter_word(const struct history *history, uint64_t key, uint64
     *bits = 0;
     for (int i = 0; i < 4; i++, hash >>= 6)
         *bits |= UINT64_C(1) << hash % 64;
-    return &history->filter[hash % FILTER_WORDS];
+    return &history->filter[hash & (history->filter_words - 1)];
 }
 
 static void filter_chunk(struct bytes words, void *history)
@@ -129,6 +144,7 @@ static bool is_filtered(const struct history *history, const struct history_run 
 static enum penstock_status sift(struct history *history, struct ops *ops, struct numbers *keys,
                                  struct penstock_error *error)
 {
+    grow_filter(history);
     for (const struct history_run *run = history->runs; run < history->runs + history->run_count; run++)
         if (!is_filtered(history, run) &&
             read_all(ops, run->offsets.items, run->offsets.count, filter_chunk, history, error) != PENSTOCK_OK)

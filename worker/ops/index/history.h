@@ -12,6 +12,7 @@ struct history {
     size_t run_count, run_capacity;
     /* Optional: a Bloom filter, which spares a reader that lasts nearly every read for an entry that is not there. */
     uint64_t *filter;
+    size_t filter_words;     /* A power of two, which grows with the history. */
     struct numbers filtered; /* The first offset of each run that it holds. */
 };
 
