@@ -14,6 +14,7 @@ import dead_letters
 import history
 import http_calls
 import restarts
+import shards
 import sharing
 from rig import PROGRAMS, Figures, Load, Rig, Run, cpu_seconds, peer_command
 from tally import Tally
@@ -24,6 +25,7 @@ from support.process import Process
 PARTITIONS = 6
 SLOTS = 2048  # Four batches of 512 in flight.
 POOL_SLOTS = 256
+CAPS = {"default": {"concurrency": 64}}
 STEADY_SECONDS = 4
 BROKER_WARM_UPS = 5
 
@@ -41,8 +43,7 @@ def drain_guarded(run: Run, process: Process, jobs: int) -> Figures:
     figures = run.drain(process, jobs)
     keys = run.fleet.redis.client.dbsize()
     assert keys >= jobs, f"only {keys} of {jobs} jobs left a record in Redis"
-    cpu = run.fleet.redis.client.info("cpu")
-    redis_cpu_us = (cpu["used_cpu_sys"] + cpu["used_cpu_user"]) / jobs * 1e6
+    redis_cpu_us = shards.cpu_seconds(run.fleet.redis) / jobs * 1e6
     return figures | {"redis_bytes": (redis_bytes(run) - before) / keys, "redis_cpu_us": redis_cpu_us}
 
 
@@ -51,6 +52,20 @@ def throughput(rig: Rig, pool: bool = False, **settings: Any) -> Figures:
     with rig.run(rig.jobs) as run:
         worker = run.start_penstock(topic, pool=pool, slots=POOL_SLOTS if pool else SLOTS, **settings)
         return drain_guarded(run, worker, rig.jobs)
+
+
+def keep_off(rig: Rig, **settings: Any) -> Figures:
+    topic = plain(rig)
+    with rig.run(rig.jobs) as run:
+        figures = run.drain(run.start_penstock(topic, job={"keep": "off"}, slots=SLOTS, **settings), rig.jobs)
+        store = run.fleet.redis
+        own = {f"{{{run.fleet.name}}}:{name}".encode() for name in ("epoch", "live", "status")}
+        left = sum(store.client.memory_usage(key) for key in store.client.scan_iter() if key not in own)
+        return figures | {"redis_bytes": left / rig.jobs, "redis_cpu_us": shards.cpu_seconds(store) / rig.jobs * 1e6}
+
+
+def sharded(rig: Rig, count: int) -> Figures:
+    return shards.spread(rig, plain(rig), count, slots=SLOTS, tenants=CAPS)
 
 
 def peer(rig: Rig, name: str, guarded: bool) -> Figures:
@@ -219,10 +234,13 @@ class Case:
     repeated: bool = True  # Those that noise hardly moves, or whose data takes long to write, run once.
 
 
-CAPS = {"default": {"concurrency": 64}}
 CASES = {
     "throughput/async": Case(throughput),
     "throughput/async-caps": Case(partial(throughput, tenants=CAPS)),
+    "shards/4": Case(partial(sharded, count=4)),
+    "shards/16": Case(partial(sharded, count=16)),
+    "keep-off/async": Case(keep_off),
+    "keep-off/async-caps": Case(partial(keep_off, tenants=CAPS)),
     "throughput/pool": Case(partial(throughput, pool=True)),
     "throughput/pool-caps": Case(partial(throughput, pool=True, tenants=CAPS)),
     **{

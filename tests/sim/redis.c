@@ -50,12 +50,12 @@ static struct grant grant_now(const struct sim *sim)
                           0, false};
 }
 
-/* The first from `since` on, which leaves the list. */
-static struct grant use_take(struct op *op, const struct process *process, struct bytes claim, int64_t since)
+/* The first in that time, which leaves the list. */
+static struct grant use_take(struct op *op, const struct process *process, struct bytes claim, int64_t since, int64_t until)
 {
     struct take **found = NULL;
     for (struct take **link = &op->takes, *take; (take = *link) != NULL; link = &take->earlier)
-        if (take->process == process && take->claim.size == claim.size && take->grant.time >= since &&
+        if (take->process == process && take->claim.size == claim.size && take->grant.time >= since && take->grant.time <= until &&
             (claim.size == 0 || bytes_equal(take->claim, claim)))
             found = link;
     if (found == NULL)
@@ -68,9 +68,8 @@ static struct grant use_take(struct op *op, const struct process *process, struc
 struct grant redis_use_grant(struct process *process, struct op *op, int64_t deadline)
 {
     struct grant *claimed = &op->grants[process->host->index];
-    int64_t since = deadline - op->type->attempt_ms;
-    struct grant grant =
-        claimed->time >= max64(since, 0) ? (struct grant){.time = -1} : use_take(op, process, (struct bytes){0}, since);
+    int64_t since = max64(deadline - op->type->attempt_ms, 0);
+    struct grant grant = use_take(op, process, (struct bytes){0}, since, claimed->time >= since ? claimed->time : NEVER);
     if (grant.time < 0) {
         grant = *claimed;
         claimed->time = -1;
@@ -111,7 +110,7 @@ static void watch(struct sim *sim, struct process *process, const struct batch_o
     op->keep_until = write->keep_ms != 0 ? redis_clock(sim, shard_of_op(sim, op)) + write->keep_ms : NEVER;
     if (write->kind == OP_CLAIM && process == process->host->process) {
         struct grant *grant = &op->grants[process->host->index];
-        *grant = sim->policy->shards > 1 ? use_take(op, process, write->value, 0) : grant_now(sim);
+        *grant = sim->policy->shards > 1 ? use_take(op, process, write->value, 0, NEVER) : grant_now(sim);
         grant->redrives = record.redrives;
     }
     if (write->kind == OP_SWAP && record.state == RECORD_RUNNING)

@@ -379,7 +379,7 @@ static void duel_end(struct duel *duel)
 
 static void duel_once(struct duel *duel)
 {
-    bool full = one_in(duel, 20);
+    bool full = one_in(duel, 8);
     duel->now += (int64_t)pick(duel, one_in(duel, 10) ? 1000 : 6) * 20;
     if (one_in(duel, 40))
         duel->now += (int64_t)pick(duel, 25) * DAY_MS + (int64_t)pick(duel, DAY_MS);
@@ -438,10 +438,12 @@ static void test_the_scripts_and_the_model_agree(void **unused)
         if (duel.sequence % 200 == 0)
             compare_records(&duel);
     }
-    for (size_t i = 0; i < COUNT_OF(duel.results); i++)
-        assert_true(duel.results[i] > 200 && duel.statuses[i % COUNT_OF(duel.statuses)] > 10);
-    assert_true(duel.owners_alive > 100 && duel.waits > 100);
     duel_end(&duel);
+    for (size_t i = 0; i < COUNT_OF(duel.results); i++)
+        assert_true(duel.results[i] > 200);
+    for (size_t i = 0; i < COUNT_OF(duel.statuses); i++)
+        assert_true(duel.statuses[i] > 10);
+    assert_true(duel.owners_alive > 100 && duel.waits > 100);
 }
 
 /* Such as 1803600000000, the end of 2027-02-25. This one is far enough ahead for the keys not to expire at once. */
