@@ -1,6 +1,7 @@
 """Runs payments while workers, Kafka brokers and Redis are killed, frozen and cut off, and deploys roll through.
 
-The gateway's ledger judges.
+One fleet has a Redis that a Sentinel watches, and then another has shards on a Redis Cluster. The gateway's ledger
+judges.
 """
 
 import argparse
@@ -12,11 +13,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import redis
+from stores import Fault, Sharded, Store, Watched
 
 from support import (
     FOREVER,
@@ -27,13 +28,12 @@ from support import (
     Kafka,
     Proxy,
     Record,
-    Redis,
     Reply,
     Worker,
     free_port,
     wait_until,
 )
-from support.process import Process, accepts
+from support.process import Process
 
 WORKERS = 3
 TENANTS = 50
@@ -53,9 +53,8 @@ def unreliable(call: Call) -> Reply:
     return troubles[int(chance / 0.0004)] if chance < 0.0004 * len(troubles) else Reply()
 
 
-class World:
-    def __init__(self, folder: Path, stack: contextlib.ExitStack, seed: int) -> None:
-        self.random = random.Random(seed)
+class Brokers:
+    def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
         self.cluster = Cluster(folder)
         # Workers reach each broker through a proxy, on a listener that names the proxy as its address.
         self.proxies = [stack.enter_context(Proxy(free_port())) for _ in self.cluster.brokers]
@@ -67,37 +66,28 @@ class World:
             }
         stack.enter_context(self.cluster)
 
-        first = stack.enter_context(Redis(folder, "--repl-diskless-sync-delay", "0"))
-        self.stores = [first, stack.enter_context(Redis(folder, *self.following(first)))]
-        self.sentinel = Redis(folder)
-        stack.callback(self.sentinel.kill)
-        self.sentinel.folder.mkdir()
-        (self.sentinel.folder / "sentinel.conf").write_text(
-            f"bind 127.0.0.1\nport {self.sentinel.port}\nsentinel monitor main 127.0.0.1 {first.port} 1\n"
-            "sentinel down-after-milliseconds main 1500\nsentinel failover-timeout main 3000\n"
-        )
-        self.sentinel.launch(["redis-server", "sentinel.conf", "--sentinel"])
-        self.sentinel.wait_for(lambda: accepts(self.sentinel.port), "Sentinel to start")
 
+class World:
+    def __init__(
+        self, folder: Path, stack: contextlib.ExitStack, chance: random.Random, brokers: Brokers, store: Store
+    ) -> None:
+        self.random, self.cluster, self.proxies, self.store = chance, brokers.cluster, brokers.proxies, store
         self.gateway = stack.enter_context(Gateway())
         self.gateway.script = unreliable
-        self.fleet = Fleet(folder, Kafka(self.cluster.address), first, self.gateway)
+        self.fleet = Fleet(folder, Kafka(self.cluster.address), store.first, self.gateway)
         stack.callback(self.fleet.close)
         self.added: list[str] = []  # The ids of the jobs whose types came with a deploy.
         self.configure()
-
-    @staticmethod
-    def following(primary: Redis) -> list[str]:
-        return ["--repl-diskless-sync-delay", "0", "--replicaof", "127.0.0.1", str(primary.port)]
 
     def configure(self) -> None:
         config = self.fleet.config
         config["kafka"]["bootstrap.servers"] = ",".join(f"127.0.0.1:{proxy.port}" for proxy in self.proxies)
         config["kafka"]["session.timeout.ms"] = SESSION_S * 1000
-        config["redis"]["sentinel"] = {"master": "main", "addresses": [f"127.0.0.1:{self.sentinel.port}"]}
+        config["redis"] |= self.store.settings
         config |= {"slots": 64, "tenants": {"default": {"concurrency": 8}}, "shutdown": "5s"}
         self.add_type("charge", partitions=6, when={"header:type": "charge"})
         self.add_type("ordered", partitions=6, order="key")
+        self.add_type("unrecorded", partitions=3, keep="off")
         config["jobs"]["rest"] = {"topic": self.fleet.topic("charge"), "handler": "skip"}
 
     def add_type(self, name: str, **settings: Any) -> None:
@@ -106,37 +96,19 @@ class World:
         self.fleet.job(name, timeouts=timeouts, retry=retry, **settings)
 
     def send(self, numbers: range) -> None:
-        """Every tenth job is ordered, and a key's jobs are numbered in the order that they must land."""
+        """One job in ten is ordered, and one has `keep: off`. A key's jobs are numbered in the order of landing."""
 
-        def records(ordered: bool) -> Iterator[Record]:
+        def records(job: str) -> Iterator[Record]:
             for number in numbers:
-                if (number % 10 == 0) == ordered:
+                if {0: "ordered", 1: "unrecorded"}.get(number % 10, "charge") == job:
                     key = number // 10 % KEYS
                     headers = {"id": str(number), "tenant": f"tenant-{key % TENANTS}", "type": "charge"}
-                    yield Record(key=str(key) if ordered else None, headers=headers)
+                    yield Record(key=str(key) if job == "ordered" else None, headers=headers)
 
-        for job in ("charge", "ordered"):
-            self.fleet.produce(records(job == "ordered"), job, {"enable.idempotence": True, "log_level": 3})
+        for job in ("charge", "ordered", "unrecorded"):
+            self.fleet.produce(records(job), job, {"enable.idempotence": True, "log_level": 3})
 
     # ---- Faults. Each mends what it broke before it returns. ----
-
-    def primary(self) -> Redis:
-        """Once the Sentinel knows of a replica that has caught up, so that a failover is possible."""
-
-        def settled() -> Redis | None:
-            with contextlib.suppress(redis.RedisError):
-                port = self.sentinel.client.sentinel_master("main")["port"]
-                replicas = self.sentinel.client.sentinel_slaves("main")
-                if any(row["flags"] == "slave" and row["master-link-status"] == "ok" for row in replicas):
-                    store = next(store for store in self.stores if store.port == port)
-                    return store if store.client.info("replication")["connected_slaves"] == 1 else None
-            return None
-
-        return wait_until(settled, "a primary with its replica")
-
-    def wait_failover(self, old: Redis) -> Redis:
-        wait_until(lambda: self.sentinel.client.sentinel_master("main")["port"] != old.port, "a failover")
-        return next(store for store in self.stores if store is not old)
 
     @staticmethod
     def freeze(process: Process) -> None:
@@ -194,25 +166,6 @@ class World:
     def freeze_broker(self) -> None:
         self.freeze(self.random.choice(self.cluster.brokers))
 
-    def kill_redis_and_a_worker(self) -> None:
-        """The replica is frozen first and the link cut, so the failover loses writes, and the worker its memory."""
-        old = self.primary()
-        replica = next(store for store in self.stores if store is not old)
-        replica.freeze()
-        old.client.client_kill_filter(_type="slave")
-        time.sleep(0.5)
-        old.kill()
-        self.kill_worker()
-        replica.thaw()
-        old.args = self.following(self.wait_failover(old))
-        old.start()
-
-    def freeze_redis(self) -> None:
-        old = self.primary()
-        old.freeze()
-        self.wait_failover(old)
-        old.thaw()
-
     def cut_kafka(self) -> None:
         for proxy in self.proxies:
             proxy.losing_replies = True
@@ -220,25 +173,21 @@ class World:
         for proxy in self.proxies:
             proxy.up()
 
-    def cut_redis(self) -> None:
-        primary = self.primary()
-        for _ in range(5):
-            primary.client.client_kill_filter(_type="normal")
-            time.sleep(0.3)
-
-    def faults(self) -> list[Callable[[], None]]:
-        return [
+    def faults(self) -> dict[str, Fault]:
+        """A cluster changes nothing about Kafka, nor about a worker that is not killed."""
+        own: list[Fault] = [self.deploy] if isinstance(self.store, Sharded) else [
             self.kill_worker, self.stop_worker, self.freeze_worker, self.kill_broker, self.freeze_broker,
-            self.kill_redis_and_a_worker, self.freeze_redis, self.cut_kafka, self.cut_redis,
-            self.deploy, self.roll_back_a_canary,
+            self.cut_kafka, self.deploy, self.roll_back_a_canary,
         ]  # fmt: skip
+        named = {fault.__name__.replace("_", " "): fault for fault in own}
+        return named | self.store.faults(self.fleet.name, self.kill_worker)
 
 
 def run(world: World, jobs: int) -> Counter[str]:
     """Each kind of fault comes at least once, and each strikes while jobs are landing."""
     faults = world.faults()
     rounds = max(1, jobs // JOBS_BETWEEN_FAULTS // len(faults))
-    plan = [fault for _ in range(rounds) for fault in world.random.sample(faults, len(faults))]
+    plan = [fault for _ in range(rounds) for fault in world.random.sample(list(faults), len(faults))]
     for _ in range(WORKERS):
         world.fleet.start(wait=False)
     for step, fault in enumerate(plan):
@@ -249,13 +198,13 @@ def run(world: World, jobs: int) -> Counter[str]:
         wait_until(lambda: len(world.gateway.ledger) >= wanted, "work to go on", timeout=300)  # noqa: B023
         print(
             clock(time.time()),
-            f"{len(world.gateway.ledger):>9,} charged: {fault.__name__.replace('_', ' ')}",
+            f"{len(world.gateway.ledger):>9,} charged: {fault}",
             flush=True,
         )
-        fault()
+        faults[fault]()
         world.fleet.check_alive()
     world.fleet.wait_drained(timeout=900)
-    return Counter(fault.__name__ for fault in plan)
+    return Counter(plan)
 
 
 def judge(world: World, jobs: int) -> dict[str, int]:
@@ -289,6 +238,24 @@ def clock(seconds: float) -> str:
     return time.strftime("%H:%M:%S", time.gmtime(seconds))
 
 
+def endure(world: World, jobs: int) -> bool:
+    """Returns whether every promise held."""
+    start = time.monotonic()
+    try:
+        faults = run(world, jobs)
+    except BaseException:
+        for worker in world.fleet.workers[-WORKERS:]:
+            print(f"--- {worker.log_file.name}\n{worker.log[-4000:]}", file=sys.stderr)
+        raise
+    wrong = judge(world, jobs)
+    if any(wrong.values()):
+        explain(world)
+    reconciled = len({call.key for call in world.gateway.reconciles})
+    print(f"{faults.total()} faults in {time.monotonic() - start:.0f} s; {reconciled:,} jobs were reconciled")
+    print(", ".join(f"{name}: {count}" for name, count in wrong.items()), flush=True)
+    return not any(wrong.values())
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1_000_000)
@@ -296,22 +263,16 @@ def main() -> int:
     options = parser.parse_args()
     gc.disable()  # A collection over the ledger would stall the gateway.
     print(f"{options.jobs:,} jobs, seed {options.seed}", flush=True)
-    start = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="penstock-chaos-") as folder, contextlib.ExitStack() as stack:
-        world = World(Path(folder), stack, options.seed)
-        try:
-            faults = run(world, options.jobs)
-            wrong = judge(world, options.jobs)
-            if any(wrong.values()):
-                explain(world)
-        except BaseException:
-            for worker in world.fleet.workers[-WORKERS:]:
-                print(f"--- {worker.log_file.name}\n{worker.log[-4000:]}", file=sys.stderr)
-            raise
-        reconciled = len({call.key for call in world.gateway.reconciles})
-    print(f"{faults.total()} faults in {time.monotonic() - start:.0f} s; {reconciled:,} jobs were reconciled")
-    print(", ".join(f"{name}: {count}" for name, count in wrong.items()))
-    return 1 if any(wrong.values()) else 0
+    chance = random.Random(options.seed)
+    with tempfile.TemporaryDirectory(prefix="penstock-chaos-") as name, contextlib.ExitStack() as stack:
+        brokers, sound = Brokers(Path(name), stack), True
+        for kind, jobs in (("sentinel", options.jobs - options.jobs // 3), ("cluster", options.jobs // 3)):
+            folder = Path(name, kind)
+            folder.mkdir()
+            with contextlib.ExitStack() as own:
+                store = Watched(folder, own) if kind == "sentinel" else Sharded(folder, own, chance)
+                sound &= endure(World(folder, own, chance, brokers, store), jobs)
+    return 0 if sound else 1
 
 
 if __name__ == "__main__":

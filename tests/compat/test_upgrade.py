@@ -355,3 +355,52 @@ def test_the_index_and_erased_topics_open_in_the_release_and_it_cannot_mislead_t
     fleet.job("tell", topic=None, id=None, tenant=None)
     fleet.config["jobs"]["charge"]["notify"] = "tell"
     assert older in fleet.cli("check", "--connect", status=2).stderr
+
+
+def test_a_released_fleet_is_resharded_and_its_workers_are_kept_out_until_it_is_undone(fleet, gateway, redis, release):
+    fleet.job()
+    fleet.send(ids(100))
+    older = fleet.start(program=release.program)
+    fleet.assert_charged_once(ids(100))
+    fleet.config["redis"]["shards"] = 4
+    assert f"(pid {older.pid}) is running" in fleet.cli("reshard", status=1).stderr
+    older.freeze()
+    redis.client.delete(f"{{{fleet.name}}}:status")
+    fleet.cli("reshard")
+    fleet.send(ids(150))
+    older.thaw()
+    older.wait_log("WRONGTYPE")
+    older.kill()
+
+    del fleet.config["redis"]["shards"]
+    refused = fleet.start(program=release.program, wait=False)
+    assert refused.wait() == 2 and "written by a later release" in refused.log
+    assert len(gateway.calls) == 100
+
+    fleet.config["redis"]["shards"] = 4
+    newer = fleet.start()
+    fleet.assert_charged_once(ids(150))
+    newer.stop()
+    del fleet.config["redis"]["shards"]
+    fleet.cli("reshard")
+    fleet.send(ids(200))
+    fleet.start(program=release.program)
+    fleet.assert_charged_once(ids(200))
+
+
+def test_the_release_settles_what_a_worker_without_records_left_in_a_crash(fleet, gateway, release):
+    job = fleet.job(timeouts={"attempt": "1s"})
+    older = fleet.start(program=release.program)
+    wait_until(lambda: fleet.cli_json("status")[0]["workers"])
+    job["keep"] = "off"
+    assert "`keep: off` needs every worker" in fleet.cli("check", "--connect", status=2).stderr
+    older.stop()
+    gateway.script = lambda _: Reply(hang=0.1)
+    fleet.send(ids(500))
+    worker = fleet.start()
+    wait_until(lambda: len(gateway.ledger) >= 50)
+    worker.kill()
+    gateway.script = lambda _: Reply()
+    del job["keep"]
+    fleet.start(program=release.program)
+    fleet.assert_charged_once(ids(500))

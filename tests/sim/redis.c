@@ -51,12 +51,13 @@ static struct grant grant_now(const struct sim *sim)
 }
 
 /* The first in that time, which leaves the list. */
-static struct grant use_take(struct op *op, const struct process *process, struct bytes claim, int64_t since, int64_t until)
+static struct grant use_take(struct op *op, const struct process *process, struct bytes claim, int64_t since,
+                             int64_t until)
 {
     struct take **found = NULL;
     for (struct take **link = &op->takes, *take; (take = *link) != NULL; link = &take->earlier)
-        if (take->process == process && take->claim.size == claim.size && take->grant.time >= since && take->grant.time <= until &&
-            (claim.size == 0 || bytes_equal(take->claim, claim)))
+        if (take->process == process && take->claim.size == claim.size && take->grant.time >= since &&
+            take->grant.time <= until && (claim.size == 0 || bytes_equal(take->claim, claim)))
             found = link;
     if (found == NULL)
         return (struct grant){.time = -1};
@@ -69,7 +70,8 @@ struct grant redis_use_grant(struct process *process, struct op *op, int64_t dea
 {
     struct grant *claimed = &op->grants[process->host->index];
     int64_t since = max64(deadline - op->type->attempt_ms, 0);
-    struct grant grant = use_take(op, process, (struct bytes){0}, since, claimed->time >= since ? claimed->time : NEVER);
+    struct grant grant =
+        use_take(op, process, (struct bytes){0}, since, claimed->time >= since ? claimed->time : NEVER);
     if (grant.time < 0) {
         grant = *claimed;
         claimed->time = -1;

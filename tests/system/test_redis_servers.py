@@ -203,7 +203,7 @@ def test_tls_with_a_client_certificate_and_the_documented_acl(fleet, gateway, tm
     authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(server)
     authority.issue_cert("worker").private_key_and_cert_chain_pem.write_to_path(client)
     tls = ["--tls-port", str(port), "--tls-ca-cert-file", ca, "--tls-cert-file", server, "--tls-key-file", server]
-    (acl,) = re.findall(r"^ACL SETUSER .*", (ROOT / "docs/redis.md").read_text(), re.MULTILINE)
+    acl, _ = re.findall(r"^ACL SETUSER .*", (ROOT / "docs/redis.md").read_text(), re.MULTILINE)
     with Redis(tmp_path, *tls) as redis:
         redis.client.execute_command(
             *acl.replace("payments", fleet.name).replace("PASSWORD", PASSWORD).split(), "+select"

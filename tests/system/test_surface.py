@@ -38,7 +38,7 @@ def test_the_man_page_has_each_command_with_its_own_flags():
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("re", ["resume", "review"]),
+        ("re", ["resume", "review", "reshard"]),
         ("dead re", ["redrive"]),
         ("-c dead che", ["check"]),
         ("send status --l", ["--lines"]),

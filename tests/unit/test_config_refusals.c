@@ -67,6 +67,12 @@ static void test_yaml(void **unused)
         {TOP("x-a: &a [*a]"), ":2: this alias has no anchor"},
         {TOP("buffer: {<<: 5}"), ":2: '<<' takes a map"},
         {TOP("start: \"a\\0b\""), ":2: a value cannot hold a NUL"},
+        {TOP("redis: {shards: 257}"), "256"},
+        {"name: p\njobs: {a: {handler: linked, on_unknown: retry, keep: off}}\nworkflows: {w: {topic: t, steps: [a]}}",
+         "cannot be off in a workflow"},
+        {"name: p\njobs: {a: {topic: t, handler: linked, on_unknown: retry, keep: off}}\nschedules: {s: {cron: "
+         "'@daily', job: a}}",
+         "schedule 's' from firing twice"},
         {TOP("start: {{ start }}"), ":2: a key must be text"},
         {TOP("start: ${NO_SUCH_VARIABLE}"), ":2: start: the environment variable NO_SUCH_VARIABLE is not set"},
         {TOP("start: ${A-b}"), "after ${ must come"},
