@@ -36,6 +36,21 @@ struct state *state_new(const char *topic)
     return state;
 }
 
+struct state *state_copy(const struct state *original)
+{
+    struct state *state = state_new(original->topic);
+    state->cursor.partitions = original->cursor.partitions;
+    state->cursor.next = xcalloc((size_t)state->cursor.partitions + 1, sizeof *state->cursor.next);
+    for (int32_t i = 0; i < state->cursor.partitions; i++)
+        state->cursor.next[i] = original->cursor.next[i];
+    for (const struct state_entry *entry = NULL; (entry = state_next(original, "", entry)) != NULL;) {
+        const struct message message = {
+            .key = entry->key, .value = entry->value, .offset = entry->offset, .timestamp = entry->written_wall};
+        state_apply(state, &message);
+    }
+    return state;
+}
+
 static void remove_item(struct state *state, struct item *item)
 {
     table_remove(&state->table, &item->by_key);

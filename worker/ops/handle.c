@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "ops/index/open_set.h"
 #include "settings/nearest.h"
+
+#define STATE_KEPT_MS 600000 /* A reader that is away for long can miss a deletion, which compaction removes in turn. */
 
 struct ops *ops_new_sharing(const struct config *config, struct open_set *open_set)
 {
@@ -56,9 +59,30 @@ void ops_interrupt(struct ops *ops)
     atomic_store(&ops->interrupted, true);
 }
 
+static void replace_state(struct ops *ops, struct state *state)
+{
+    state_free(ops->state);
+    ops->state = state;
+    ops->state_read_mono = clock_now_ms();
+}
+
 enum penstock_status ops_read_state(struct ops *ops, struct penstock_error *error)
 {
-    return state_refresh(ops->state, ops->kafka, error);
+    if (clock_now_ms() - ops->state_read_mono > STATE_KEPT_MS)
+        replace_state(ops, state_new(ops_topic(ops, TOPIC_STATE)));
+    enum penstock_status status = state_refresh(ops->state, ops->kafka, error);
+    if (status == PENSTOCK_OK)
+        ops->state_read_mono = clock_now_ms();
+    return status;
+}
+
+void ops_inherit_state(struct ops *ops)
+{
+    struct penstock_error ignored;
+    if (open_set_hold(ops, AS_LAST_READ, &ignored) != PENSTOCK_OK)
+        return;
+    replace_state(ops, state_copy(open_set_state(ops)));
+    open_set_release(ops);
 }
 
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error)

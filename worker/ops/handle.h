@@ -21,6 +21,7 @@ struct ops {
     struct marks effects; /* Of each decision that this handle could not finish, how far it got. */
     struct store_client *store;
     struct state *state;
+    int64_t state_read_mono;
     struct decoder *decoder;
     struct arena *results;
 };
@@ -35,6 +36,8 @@ struct message ops_decode(struct ops *ops, struct message job);
 
 /* Brings `state` up to date. */
 enum penstock_status ops_read_state(struct ops *ops, struct penstock_error *error);
+/* Spares a new handle the whole of the state topic, by starting from what the open set's keeper has read. */
+void ops_inherit_state(struct ops *ops);
 /* NULL, with the error set, if the options are wrong. */
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error);
 /* Whether `name` is that of the job type, or of its workflow. */

@@ -38,10 +38,8 @@ static struct pauses list_pauses(struct arena *arena, const struct state *state)
 
 enum penstock_status holds_read_pauses(struct ops *ops, struct pauses *out, struct penstock_error *error)
 {
-    struct state *state = state_new(ops->config->policy.topics[TOPIC_STATE]);
-    enum penstock_status status = state_refresh(state, ops->kafka, error);
-    *out = list_pauses(ops->results, state);
-    state_free(state);
+    enum penstock_status status = ops_read_state(ops, error);
+    *out = list_pauses(ops->results, ops->state);
     return status;
 }
 

@@ -110,6 +110,7 @@ static void run_task(void *user)
     struct tasks tasks;
     struct penstock_error error;
     ops_use_config(run->ops, config);
+    ops_inherit_state(run->ops);
     const struct task *task =
         ops_tasks(run->ops, &tasks, &error) == PENSTOCK_OK ? tasks_find(tasks, bytes_of(run->id.text)) : NULL;
     if (task != NULL && task->progress.state < TASK_STOPPING) {
