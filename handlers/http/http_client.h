@@ -1,4 +1,4 @@
-/* http_client.h: one thread that drives every HTTP transfer of a worker, over connections that it keeps alive. */
+/* http_client.h: every HTTP call of a worker, spread over a thread for each core, up to a few. */
 #ifndef PENSTOCK_HTTP_CLIENT_H
 #define PENSTOCK_HTTP_CLIENT_H
 

@@ -1,10 +1,12 @@
 #include "handlers/http/transfer.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "handlers/http/credentials.h"
 
 #define REPLY_HEADERS_MAX ((size_t)64 * 1024)
+#define OWN_PREFIX "Penstock-"
 #define BUFFER_KEPT ((size_t)8 * 1024)
 /* A server that closes an idle connection just as we use it makes the attempt unknown. None common is this quick. */
 #define IDLE_MAX_SECONDS 1L
@@ -13,9 +15,10 @@ struct http_endpoint {
     struct http_protocol protocol;
     void *user;
     char *ca_file;
+    pthread_mutex_t lock; /* For the credentials. */
     struct credentials credentials;
     struct curl_slist *headers;
-    struct http_transfer *spare; /* The client's thread only. */
+    struct http_transfer *spare[HTTP_THREADS_MAX]; /* Each thread has its own. */
 };
 
 static void add_line(struct buf *lines, const char *name, const char *value)
@@ -40,6 +43,7 @@ struct http_endpoint *http_endpoint_new(struct http_protocol protocol, void *use
     struct http_endpoint *endpoint = xmalloc(sizeof *endpoint);
     *endpoint = (struct http_endpoint){.protocol = protocol,
                                        .user = user,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER,
                                        .ca_file = xstrdup_or_null(files->ca_file),
                                        .credentials.certificate.path = xstrdup_or_null(files->cert_file),
                                        .credentials.key.path = xstrdup_or_null(files->key_file),
@@ -55,14 +59,14 @@ struct http_endpoint *http_endpoint_new(struct http_protocol protocol, void *use
     return endpoint;
 }
 
-void http_endpoint_free(struct http_endpoint *endpoint)
+static void free_transfers(struct http_transfer *next)
 {
-    if (endpoint == NULL)
-        return;
-    while (endpoint->spare != NULL) {
-        struct http_transfer *transfer = endpoint->spare;
-        endpoint->spare = transfer->next;
+    while (next != NULL) {
+        struct http_transfer *transfer = next;
+        next = transfer->next;
         curl_easy_cleanup(transfer->easy);
+        curl_url_cleanup(transfer->parsed_url);
+        buf_free(&transfer->last_url);
         buf_free(&transfer->url);
         buf_free(&transfer->scratch);
         buf_free(&transfer->reply);
@@ -70,6 +74,15 @@ void http_endpoint_free(struct http_endpoint *endpoint)
         free(transfer->nodes);
         free(transfer);
     }
+}
+
+void http_endpoint_free(struct http_endpoint *endpoint)
+{
+    if (endpoint == NULL)
+        return;
+    for (size_t i = 0; i < HTTP_THREADS_MAX; i++)
+        free_transfers(endpoint->spare[i]);
+    pthread_mutex_destroy(&endpoint->lock);
     curl_slist_free_all(endpoint->headers);
     free(endpoint->ca_file);
     credentials_free(&endpoint->credentials);
@@ -80,8 +93,17 @@ void http_add_header(struct http_transfer *transfer, const char *name, const cha
 {
     if (value == NULL || has_header(transfer->endpoint, name))
         return;
+    /* libcurl searches its list once for each name that it knows, and sends an item verbatim. So headers that are
+     * only ours share an item. */
+    bool shares = value[0] != '\0' && strncmp(name, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
+    if (shares && transfer->line_is_shared) {
+        transfer->lines.size--;
+        buf_add(&transfer->lines, "\r\n", 2);
+    } else {
+        transfer->line_count++;
+    }
+    transfer->line_is_shared = shares;
     add_line(&transfer->lines, name, value);
-    transfer->line_count++;
 }
 
 struct bytes http_reply_header(const struct http_transfer *transfer, const char *name)
@@ -130,6 +152,16 @@ static size_t keep_body(char *data, size_t size, size_t count, void *user)
     return transfer->reply_cut ? 0 : part.size;
 }
 
+/* libcurl would look for these at each transfer. */
+static bool environment_names_a_proxy(void)
+{
+    static const char *const names[] = {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (getenv(names[i]) != NULL)
+            return true;
+    return false;
+}
+
 static struct http_transfer *transfer_new(struct http_endpoint *endpoint)
 {
     struct http_transfer *transfer = xcalloc(1, sizeof *transfer);
@@ -155,6 +187,8 @@ static struct http_transfer *transfer_new(struct http_endpoint *endpoint)
     /* Otherwise ending a transfer waits for its name look-up, and so do all the others. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ""); /* Never ask at the terminal. */
+    if (!environment_names_a_proxy())
+        curl_easy_setopt(easy, CURLOPT_PROXY, "");
     if (endpoint->ca_file != NULL) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, endpoint->ca_file);
         curl_easy_setopt(easy, CURLOPT_CAPATH, (char *)NULL);
@@ -172,10 +206,11 @@ static void put_back(struct http_transfer *transfer)
     }
     transfer->body = (struct bytes){0};
     transfer->line_count = transfer->reply_header_bytes = 0;
-    transfer->sent = transfer->resent = transfer->headers_whole = transfer->reply_cut = false;
+    transfer->sent = transfer->resent = transfer->headers_whole = transfer->reply_cut = transfer->line_is_shared =
+        false;
     transfer->failure[0] = '\0';
-    transfer->next = transfer->endpoint->spare;
-    transfer->endpoint->spare = transfer;
+    transfer->next = *transfer->spares;
+    *transfer->spares = transfer;
 }
 
 /* libcurl only reads the list, so it is laid over the lines and costs no allocation. */
@@ -194,6 +229,25 @@ static struct curl_slist *list_headers(struct http_transfer *transfer)
     }
     *link = transfer->endpoint->headers;
     return first;
+}
+
+/* libcurl parses a URL's text at each transfer, so it is given one that repeats parsed. Not one with an IPv6 address:
+ * 7.88 loses the zone when it copies that. */
+static void set_url(struct http_transfer *transfer)
+{
+    const char *url = transfer->url.data;
+    if (!bytes_equal(buf_bytes(&transfer->url), buf_bytes(&transfer->last_url))) {
+        curl_easy_setopt(transfer->easy, CURLOPT_CURLU, (CURLU *)NULL);
+        curl_easy_setopt(transfer->easy, CURLOPT_URL, url);
+        curl_url_cleanup(transfer->parsed_url);
+        transfer->parsed_url = NULL;
+        buf_clear(&transfer->last_url);
+        buf_add_text(&transfer->last_url, url);
+    } else if (transfer->parsed_url == NULL && strchr(url, '[') == NULL) {
+        transfer->parsed_url = or_abort(curl_url());
+        if (curl_url_set(transfer->parsed_url, CURLUPART_URL, url, CURLU_PATH_AS_IS) == CURLUE_OK)
+            curl_easy_setopt(transfer->easy, CURLOPT_CURLU, transfer->parsed_url);
+    }
 }
 
 static enum penstock_outcome never_sent(const struct http_transfer *transfer, enum penstock_outcome outcome)
@@ -215,13 +269,17 @@ static enum penstock_outcome add_credentials(struct http_transfer *transfer)
     return PENSTOCK_LATER;
 }
 
-struct http_transfer *http_transfer_begin(struct http_endpoint *endpoint, penstock_job *job,
+struct http_transfer *http_transfer_begin(struct http_endpoint *endpoint, size_t thread, penstock_job *job,
                                           enum penstock_outcome *outcome)
 {
-    struct http_transfer *transfer = endpoint->spare != NULL ? endpoint->spare : transfer_new(endpoint);
-    endpoint->spare = transfer->next;
+    struct http_transfer **spares = &endpoint->spare[thread];
+    struct http_transfer *transfer = *spares != NULL ? *spares : transfer_new(endpoint);
+    *spares = transfer->next;
+    transfer->spares = spares;
     transfer->job = job;
+    pthread_mutex_lock(&endpoint->lock);
     *outcome = add_credentials(transfer);
+    pthread_mutex_unlock(&endpoint->lock);
     if (*outcome == PENSTOCK_LATER)
         *outcome = endpoint->protocol.prepare(transfer, endpoint->user);
     if (*outcome != PENSTOCK_LATER) {
@@ -230,7 +288,7 @@ struct http_transfer *http_transfer_begin(struct http_endpoint *endpoint, pensto
         return NULL;
     }
     CURL *easy = transfer->easy;
-    curl_easy_setopt(easy, CURLOPT_URL, transfer->url.data);
+    set_url(transfer);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, list_headers(transfer));
     /* 0 would mean no limit. */
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)penstock_job_number(job, PENSTOCK_REMAINING_MS) + 1);

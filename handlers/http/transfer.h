@@ -8,6 +8,8 @@
 #include "base/bytes.h"
 #include "handlers/http/http.h"
 
+#define HTTP_THREADS_MAX 4
+
 struct http_transfer {
     penstock_job *job;
 
@@ -22,17 +24,19 @@ struct http_transfer {
 
     /* The rest is not for handlers. */
     struct http_endpoint *endpoint;
-    struct http_transfer *next, **link;
+    struct http_transfer *next, **link, **spares;
     CURL *easy;
+    struct buf last_url; /* The one that `easy` has. */
+    CURLU *parsed_url;   /* Of that, or NULL. */
     uint64_t certificate_version;
-    struct buf lines; /* The request's headers, each ending in a NUL. */
+    struct buf lines; /* The request's headers, with a NUL after each item of libcurl's list. */
     struct curl_slist *nodes;
     size_t line_count, node_count, reply_header_bytes;
-    bool sent, resent, headers_whole;
+    bool line_is_shared, sent, resent, headers_whole;
     char failure[CURL_ERROR_SIZE];
 };
 
-/* Both functions run on the client's thread. */
+/* Both functions run on the client's threads, for several transfers at once. */
 struct http_protocol {
     /* Fills in the request and returns PENSTOCK_LATER, or returns the outcome of a job that cannot be sent. */
     enum penstock_outcome (*prepare)(struct http_transfer *transfer, void *user);
@@ -58,8 +62,9 @@ void http_add_header(struct http_transfer *transfer, const char *name, const cha
 /* Absent if the reply has none. Values that are repeated and differ give an empty one. */
 struct bytes http_reply_header(const struct http_transfer *transfer, const char *name);
 
-/* For the client. Returns NULL and sets *outcome if there is nothing to send. */
-struct http_transfer *http_transfer_begin(struct http_endpoint *endpoint, penstock_job *job,
+/* For the client, each of whose threads has its own number. Returns NULL and sets *outcome if there is nothing to send.
+ */
+struct http_transfer *http_transfer_begin(struct http_endpoint *endpoint, size_t thread, penstock_job *job,
                                           enum penstock_outcome *outcome);
 enum penstock_outcome http_transfer_end(struct http_transfer *transfer, CURLcode code);
 

@@ -5,6 +5,7 @@ import contextlib
 import gc
 import os
 import signal
+import statistics
 import sys
 import tempfile
 import time
@@ -15,7 +16,9 @@ from support import FOREVER, Broker, Call, Fleet, Gateway, Kafka, Record, Redis,
 
 ROUND_S = 2
 CYCLE = 60  # Rounds. Each quarter of a run sees the same mixture.
-MEMORY_SLACK_MB = 3
+# From the second quarter to the last. A peak is one moment of one burst, so the median shows a slow rise sooner.
+PEAK_SLACK_MB = 1
+MEDIAN_SLACK_MB = 0.5
 DESCRIPTOR_SLACK = 8
 
 
@@ -98,11 +101,14 @@ def main() -> int:
 
     size = len(samples) // 4
     quarters = [samples[index * size : (index + 1) * size] for index in range(4)]
-    memory = [max(sample[0] for sample in quarter) for quarter in quarters]
+    peaks = [max(sample[0] for sample in quarter) for quarter in quarters]
+    medians = [statistics.median(sample[0] for sample in quarter) for quarter in quarters]
     descriptors = [max(sample[1] for sample in quarter) for quarter in quarters]
     print(f"{totals['calls']:,} calls, {totals['charged_twice']} charged twice")
-    print("Peak of each quarter:", ", ".join(f"{mb:.1f} MB" for mb in memory), "and", descriptors, "descriptors")
-    flat = memory[3] <= memory[1] + MEMORY_SLACK_MB and descriptors[3] <= descriptors[1] + DESCRIPTOR_SLACK
+    print("Peak of each quarter:", ", ".join(f"{mb:.1f} MB" for mb in peaks), "and", descriptors, "descriptors")
+    print("Median of each quarter:", ", ".join(f"{mb:.1f} MB" for mb in medians))
+    bounds = [(peaks, PEAK_SLACK_MB), (medians, MEDIAN_SLACK_MB), (descriptors, DESCRIPTOR_SLACK)]
+    flat = all(figures[3] <= figures[1] + slack for figures, slack in bounds)
     return 0 if flat and totals["charged_twice"] == 0 else 1
 
 

@@ -19,7 +19,7 @@ import pytest
 import trustme
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from support import FOREVER, Record, Reply, free_port, outcome, wait_until
+from support import FOREVER, Record, Reply, free_port, ids, outcome, wait_until
 from support.process import PATIENCE
 from support.results import ONCE, idempotency_key, outcomes, reporting_job, results
 
@@ -323,3 +323,44 @@ def test_reported_use_takes_the_place_of_the_reservation(fleet, gateway):
     fleet.start()
     fleet.assert_charged_once(names)
     assert gateway.peak["all"] == 1
+
+
+@pytest.mark.libraries
+def test_each_call_goes_to_its_own_url_whether_or_not_the_last_was_the_same(fleet, gateway):
+    tenants = ["a", "a", "a", "b", "a", "b", "b", "b", "..", "..", "..", "a"]
+    fleet.config["slots"] = 1
+    fleet.job(
+        on_unknown="review", order="key", handler={"http": {"url": f"{gateway.url}/x/../{{tenant}}?t={{tenant}}"}}
+    )
+    for number, tenant in enumerate(tenants):
+        fleet.send(f"order-{number}", tenant=tenant, key="one")
+    fleet.start()
+    fleet.wait_drained()
+    encoded = [tenant.replace(".", "%2E") for tenant in tenants]
+    assert [call.path.upper() for call in gateway.calls] == [f"/x/../{name}?t={name}".upper() for name in encoded]
+
+
+@pytest.mark.libraries
+def test_the_environment_can_name_a_proxy(fleet, gateway):
+    url = f"http://127.0.0.1:{free_port()}/charge"
+    fleet.config["slots"] = 1
+    fleet.job(on_unknown="review", handler={"http": {"url": url}})
+    fleet.send(ids(3))
+    fleet.start(env={"http_proxy": gateway.url, "no_proxy": "", "NO_PROXY": ""})
+    fleet.wait_drained()
+    assert [call.path for call in gateway.calls] == [url] * 3
+
+
+@pytest.mark.threads
+@pytest.mark.libraries
+def test_enough_calls_for_several_threads_share_a_token(fleet, gateway, tmp_path):
+    (tmp_path / "token").write_text("secret")
+    gateway.script = lambda call: Reply(delay=0.05)
+    fleet.config["slots"] = 80
+    fleet.job(
+        on_unknown="review", handler={"http": {"url": f"{gateway.url}/charge", "token_file": str(tmp_path / "token")}}
+    )
+    fleet.send(ids(800))
+    fleet.start()
+    fleet.assert_charged_once(ids(800))
+    assert {call.headers["Authorization"] for call in gateway.calls} == {"Bearer secret"}
