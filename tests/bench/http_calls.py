@@ -6,7 +6,7 @@ from support import free_port
 from support.process import accepts
 
 PARTITIONS = 6
-SLOTS = 64
+SLOTS = 64  # Not 128: the sink's libmicrohttpd stops reading when just that many connections are ready at once.
 
 
 def calls(rig: Rig) -> int:

@@ -11,6 +11,7 @@ static const char *const job_headers[] = {
     "Idempotency-Key: 2e2278af252f753a46e1de8ecc2d607a",
     "Penstock-Job: charge",
     "Penstock-Tenant: acme",
+    "Penstock-Record-Key: t1234",
     "Penstock-Topic: charges",
     "Penstock-Partition: 0",
     "Penstock-Offset: 123456",
