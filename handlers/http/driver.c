@@ -1,5 +1,6 @@
 #include "handlers/http/driver.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <uv.h>
@@ -166,6 +167,10 @@ static int set_timer(CURLM *multi, long delay_ms, void *user)
 static void drive(void *argument)
 {
     struct driver *driver = argument;
+    /* With no core free, this thread then lets the one that woke it finish, and finds a batch of work and not one call.
+     */
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     uv_run(&driver->loop, UV_RUN_DEFAULT);
 }
 

@@ -10,7 +10,7 @@ struct watch {
     uv_poll_t poll; /* Its `data` is the sockets. */
     curl_socket_t socket;
     int wanted, armed;  /* The events that libcurl waits for, and those that libuv does. */
-    bool is_connection; /* Others, such as a name look-up's, are closed with no word to us. */
+    bool is_connection; /* It has carried a reply. */
 };
 
 struct sockets {
@@ -77,15 +77,28 @@ static void end_watch(struct sockets *sockets, curl_socket_t socket)
     uv_close((uv_handle_t *)&watch->poll, free_watch);
 }
 
+/* Only such a socket is sure to end in close_connection(). A name look-up's does not, nor in libcurl 7.88 one that is
+ * still connecting, and libuv aborts if it comes to watch a descriptor that is closed. */
+static bool has_carried_reply(const struct watch *watch, CURL *easy)
+{
+    long status = 0;
+    struct sockaddr_storage peer = {0};
+    socklen_t size = sizeof peer;
+    return watch->wanted == UV_READABLE && curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
+           status != 0 && getpeername(watch->socket, (struct sockaddr *)&peer, &size) == 0 && peer.ss_family != AF_UNIX;
+}
+
 static int on_wanted(CURL *easy, curl_socket_t socket, int what, void *sockets, void *unused)
 {
-    (void)easy, (void)unused;
+    (void)unused;
     struct watch *watch = find(sockets, socket);
     if (watch == NULL && what != CURL_POLL_REMOVE)
         watch = begin_watch(sockets, socket);
     /* A failure here would end every transfer if libcurl heard of it. This way one of them times out. */
     if (watch == NULL)
         return 0;
+    if (what == CURL_POLL_REMOVE && !watch->is_connection)
+        watch->is_connection = has_carried_reply(watch, easy);
     watch->wanted = (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
     if (what == CURL_POLL_REMOVE && !watch->is_connection) {
         end_watch(sockets, socket);
@@ -94,16 +107,6 @@ static int on_wanted(CURL *easy, curl_socket_t socket, int what, void *sockets, 
         uv_poll_start(&watch->poll, watch->armed, on_event);
     }
     return 0;
-}
-
-static int on_opened(void *sockets, curl_socket_t socket, curlsocktype purpose)
-{
-    (void)purpose;
-    end_watch(sockets, socket);
-    struct watch *watch = begin_watch(sockets, socket);
-    if (watch != NULL)
-        watch->is_connection = true;
-    return CURL_SOCKOPT_OK;
 }
 
 static int close_connection(void *sockets, curl_socket_t socket)
@@ -134,8 +137,6 @@ void sockets_free(struct sockets *sockets)
 
 void sockets_follow(struct sockets *sockets, CURL *easy)
 {
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_opened);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, sockets);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_connection);
     curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, sockets);
 }

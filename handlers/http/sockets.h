@@ -13,7 +13,7 @@ struct sockets *sockets_new(uv_loop_t *loop, CURLM *multi, void (*ready)(void *u
                             void *user);
 /* After curl_multi_cleanup(). The loop must then run once more. Accepts NULL. */
 void sockets_free(struct sockets *sockets);
-/* Before the handle's transfer, so that its connection is known from when it is opened until it is closed. */
+/* Before the handle's transfer, so that its connection's watch ends when that is closed. */
 void sockets_follow(struct sockets *sockets, CURL *easy);
 
 #endif

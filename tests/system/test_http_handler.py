@@ -329,13 +329,11 @@ def test_reported_use_takes_the_place_of_the_reservation(fleet, gateway):
 def test_each_call_goes_to_its_own_url_whether_or_not_the_last_was_the_same(fleet, gateway):
     tenants = ["a", "a", "a", "b", "a", "b", "b", "b", "..", "..", "..", "a"]
     fleet.config["slots"] = 1
-    fleet.job(
-        on_unknown="review", order="key", handler={"http": {"url": f"{gateway.url}/x/../{{tenant}}?t={{tenant}}"}}
-    )
-    for number, tenant in enumerate(tenants):
-        fleet.send(f"order-{number}", tenant=tenant, key="one")
+    fleet.job(on_unknown="review", handler={"http": {"url": f"{gateway.url}/x/../{{tenant}}?t={{tenant}}"}})
     fleet.start()
-    fleet.wait_drained()
+    for number, tenant in enumerate(tenants):
+        fleet.send(f"order-{number}", tenant=tenant)
+        wait_until(lambda number=number: len(gateway.calls) > number)
     encoded = [tenant.replace(".", "%2E") for tenant in tenants]
     assert [call.path.upper() for call in gateway.calls] == [f"/x/../{name}?t={name}".upper() for name in encoded]
 
@@ -363,4 +361,17 @@ def test_enough_calls_for_several_threads_share_a_token(fleet, gateway, tmp_path
     fleet.send(ids(800))
     fleet.start()
     fleet.assert_charged_once(ids(800))
-    assert {call.headers["Authorization"] for call in gateway.calls} == {"Bearer secret"}
+    assert {call.headers["authorization"] for call in gateway.calls} == {"Bearer secret"}
+
+
+@pytest.mark.libraries
+def test_calls_that_time_out_while_they_connect_leave_the_worker_running(fleet):
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as deaf:
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
+        fleet.config["slots"] = 64
+        fleet.config["dependencies"] = {"deaf": {"breaker": "off"}}
+        limits = {"timeouts": {"attempt": "3ms"}, "retry": {"max_attempts": 1}, "dependency": "deaf"}
+        fleet.job(on_unknown="review", handler={"http": {"url": url}}, **limits)
+        fleet.send(ids(3000))
+        fleet.start()
+        fleet.wait_drained()
