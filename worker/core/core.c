@@ -11,6 +11,7 @@
 #include "core/job/attempt.h"
 #include "core/job/outbox.h"
 #include "core/job/phase.h"
+#include "core/job/ready.h"
 #include "core/log_event.h"
 #include "core/read/arrival.h"
 #include "core/read/buffer.h"
@@ -50,6 +51,7 @@ struct core *core_new(const struct policy *policy, uint64_t seed)
         .budget = budget_new(),
         .scheduler = scheduler_new(),
         .phases = phases_new(),
+        .ready = ready_new(),
         .attempts = attempts_new(),
         .outboxes = outboxes_new(),
         .others = others_new(),
@@ -97,6 +99,7 @@ void core_free(struct core *core)
     budget_free(core->budget);
     scheduler_free(core->scheduler);
     phases_free(core->phases);
+    ready_free(core->ready);
     attempts_free(core->attempts);
     outboxes_free(core->outboxes);
     others_free(core->others);
@@ -119,9 +122,12 @@ void core_advance(struct core *core)
     core->wake_mono = NEVER;
     if (core->stopping && now_mono >= core->stop_mono)
         attempts_cancel_all(core);
+    ready_advance(core);
     for (struct job *job; (job = phases_next_due(core->phases, now_mono)) != NULL;) {
         if (job->phase == JOB_CALLING)
             attempt_time_is_up(core, job);
+        else if (job->phase == JOB_READY)
+            ready_give_up(core, job);
         else
             job_proceed(core, job);
     }
@@ -187,6 +193,8 @@ void core_stop(struct core *core)
 bool core_stopped(const struct core *core)
 {
     const uint32_t *counts = core->phases->counts;
-    bool busy = counts[JOB_CLAIMING] + counts[JOB_CALLING] + counts[JOB_SAVING] + counts[JOB_PUBLISHING] > 0;
+    bool busy =
+        counts[JOB_CLAIMING] + counts[JOB_READY] + counts[JOB_CALLING] + counts[JOB_SAVING] + counts[JOB_PUBLISHING] >
+        0;
     return core->stopping && (!(busy || store_is_busy(core)) || core->now.mono >= core->stop_mono + STOP_GRACE_MS);
 }

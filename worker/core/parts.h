@@ -43,6 +43,7 @@ struct core {
     struct scheduler *scheduler;
 
     struct phases *phases;
+    struct ready *ready;
     struct attempts *attempts;
     struct outboxes *outboxes;
 

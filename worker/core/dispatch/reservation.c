@@ -33,6 +33,15 @@ static void let_go(struct limit *limit)
 
 /* ---- Asking ---- */
 
+bool reservation_is_returnable(struct core *core, const struct job *job)
+{
+    struct limit *limits[LIMITS_OF_A_JOB];
+    for (size_t i = limits_of(core, job, limits); i-- > 0;)
+        if ((limits[i]->measures & ~(1U << MEASURE_PERMITS)) != 0)
+            return false;
+    return job->known.record.attempt == 0;
+}
+
 static bool same_needs(const struct batch_needs *a, const struct batch_needs *b)
 {
     for (size_t i = 0; a->count == b->count && i < a->count; i++)

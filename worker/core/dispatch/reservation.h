@@ -5,6 +5,8 @@
 #include "core/dispatch/meter.h"
 #include "core/parts.h"
 
+/* Whether its claim would take only permits, so that nothing is spent if no call follows soon. */
+bool reservation_is_returnable(struct core *core, const struct job *job);
 /* Counts the job against its limits, and returns its index in the batch's needs. */
 uint32_t reservation_ask(struct core *core, struct meter_sheet *sheet, struct job *job);
 void reservation_answered(struct core *core, const struct meter_sheet *sheet, struct job *job,

@@ -6,9 +6,11 @@
 #include "core/dispatch/budget.h"
 #include "core/dispatch/dependency.h"
 #include "core/dispatch/hold.h"
+#include "core/dispatch/reservation.h"
 #include "core/job/apply.h"
 #include "core/job/deadlines.h"
 #include "core/job/phase.h"
+#include "core/job/ready.h"
 #include "core/read/commit.h"
 
 #define STRIDE 720720 /* Divided by the weight. */
@@ -196,8 +198,10 @@ struct job *scheduler_next(struct core *core)
 {
     struct scheduler *scheduler = core->scheduler;
     share_budget(core);
-    for (struct job *job;
-         scheduler->alone == NULL && phases_slots_used(core->phases) < core->policy->slots && (job = peek(core));) {
+    uint32_t slots = core->policy->slots, most = slots + core->ready->ahead;
+    for (struct job *job; scheduler->alone == NULL && phases_slots_used(core->phases) < most && (job = peek(core));) {
+        if (phases_slots_used(core->phases) >= slots && !reservation_is_returnable(core, job))
+            return NULL;
         if (has_come_into_doubt(core, job)) {
             job_proceed(core, job);
             continue;

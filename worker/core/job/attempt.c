@@ -12,6 +12,7 @@
 #include "core/job/lifetime.h"
 #include "core/job/outcome.h"
 #include "core/job/phase.h"
+#include "core/job/ready.h"
 #include "core/job/workflow.h"
 
 #define CANCEL_GRACE_MS 250  /* A handler that minds its deadline gets this long to say what happened. */
@@ -54,7 +55,7 @@ static int64_t reserved(int64_t fixed, double per_byte, const struct job *job)
     return per_byte > 0 ? fixed + (int64_t)(per_byte * (double)body_of(job).size) + 1 : fixed;
 }
 
-static void write_claim(const struct core *core, const struct job *job, struct record *record)
+void attempt_write_claim(const struct core *core, const struct job *job, struct record *record)
 {
     const struct attempt *attempt = &job->attempt;
     *record = job->known.record;
@@ -106,7 +107,7 @@ void attempt_plan(struct core *core, struct job *job, struct record *claim)
             attempt->deadline_mono = min64(attempt->deadline_mono, core->now.mono + policy->total_ms);
     }
     core->attempts->latest_deadline_mono = max64(core->attempts->latest_deadline_mono, attempt->deadline_mono);
-    write_claim(core, job, claim);
+    attempt_write_claim(core, job, claim);
 }
 
 bool attempt_may_start(const struct core *core, const struct job *job)
@@ -277,6 +278,7 @@ void core_called(struct core *core, struct job *job, const struct result *given)
     result.outcome = outcome_fits(job->attempt.kind, result.outcome) ? result.outcome : PENSTOCK_UNKNOWN;
     result.retry_after_ms = clamp64(result.retry_after_ms, 0, RETRY_AFTER_MAX_MS);
 
+    ready_hear_of_call(core, core->now.mono - job->attempt.started_mono);
     job->position.lane->running--;
     dependency_of(core, job)->running--;
     reservation_release(core, job, &result);

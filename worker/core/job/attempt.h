@@ -12,6 +12,8 @@ void attempts_free(struct attempts *attempts);
 bool attempt_needs_record(const struct job *job);
 /* Settles what the call will be, and gives the record that claims it, which borrows from the job. */
 void attempt_plan(struct core *core, struct job *job, struct record *claim);
+/* That record again. */
+void attempt_write_claim(const struct core *core, const struct job *job, struct record *record);
 /* Asked when the claim is granted. That took time, perhaps a long one if the process was frozen. */
 bool attempt_may_start(const struct core *core, const struct job *job);
 void attempt_start(struct core *core, struct job *job);

@@ -41,6 +41,16 @@ void job_set_error(struct job *job, struct bytes error)
     replace_text(&job->known.record.error, error);
 }
 
+void job_adopt_record(struct job *job, const struct record *record, enum footprint footprint)
+{
+    job_set_record(job, record);
+    job->known.unsaved = UNSAVED_NOTHING;
+    job->known.footprint = footprint;
+    job->known.doubt = (struct doubt){DOUBT_NONE, 0};
+    job->known.touched = true;
+    job->tries = 0;
+}
+
 void job_end_without_record(struct job *job, enum record_state state, enum reason reason)
 {
     job->known.recordless = job->outbox.ours = true;

@@ -16,6 +16,7 @@ enum job_phase {
     JOB_QUEUED,     /* In its lane, for a slot and its limits. */
     JOB_GATED,      /* It has a slot, and needs a commit that covers its offset. */
     JOB_CLAIMING,   /* Redis is being asked for its record and permits. */
+    JOB_READY,      /* It was claimed ahead, and waits for a slot. */
     JOB_CALLING,    /* Its handler or reconciler is running. */
     JOB_OVERRUN,    /* The call was cancelled and has not returned. It keeps its slot, and a successor goes on. */
     JOB_SAVING,     /* Redis is being told, or asked, about its record. */
@@ -190,6 +191,8 @@ static inline void job_prefetch(const struct list *link)
 void job_set_record(struct job *job, const struct record *record);
 void job_set_stored(struct job *job, struct bytes packed);
 void job_set_error(struct job *job, struct bytes error);
+/* Redis has just taken this write, or with FOOTPRINT_NONE has let the call go ahead without it. */
+void job_adopt_record(struct job *job, const struct record *record, enum footprint footprint);
 void job_end_without_record(struct job *job, enum record_state state, enum reason reason);
 /* Redis holds, or may hold, a claim of this job's that led to no call. */
 void job_take_back_claim(struct job *job);

@@ -31,7 +31,7 @@ struct job *phases_next_due(struct phases *phases, int64_t now_mono);
 static inline uint32_t phases_slots_used(const struct phases *phases)
 {
     const uint32_t *counts = phases->counts;
-    return counts[JOB_GATED] + counts[JOB_CLAIMING] + counts[JOB_CALLING] + counts[JOB_OVERRUN];
+    return counts[JOB_GATED] + counts[JOB_CLAIMING] + counts[JOB_READY] + counts[JOB_CALLING] + counts[JOB_OVERRUN];
 }
 
 /* It holds memory and cannot run, for a cause of its own. */

@@ -8,16 +8,12 @@
 #include "core/job/attempt.h"
 #include "core/job/ending.h"
 #include "core/job/merge.h"
+#include "core/job/ready.h"
 #include "core/job/workflow.h"
 
 static void adopt_written(struct job *job, const struct exchange *exchange, const struct batch_op *op)
 {
-    job_set_record(job, &exchange->records[op - exchange->ops]);
-    job->known.unsaved = UNSAVED_NOTHING;
-    job->known.footprint = op->kind == OP_TAKE ? FOOTPRINT_NONE : FOOTPRINT_RECORD;
-    job->known.doubt = (struct doubt){DOUBT_NONE, 0};
-    job->known.touched = true;
-    job->tries = 0;
+    job_adopt_record(job, &exchange->records[op - exchange->ops], FOOTPRINT_RECORD);
 }
 
 static void merge(struct core *core, struct job *job, struct bytes found, bool owner_alive)
@@ -92,23 +88,14 @@ static bool claim_answered(struct core *core, const struct exchange *exchange, s
 {
     enum batch_status status = exchange->batch.status;
     reservation_answered(core, &exchange->sheet, job, op);
-    bool recorded = op->kind == OP_CLAIM;
     if (granted(&exchange->batch, op)) {
         job_set_stored(job, op->value);
-        if (attempt_may_start(core, job) && (recorded || !attempt_needs_record(job))) {
-            adopt_written(job, exchange, op);
-            attempt_start(core, job);
-            return true;
-        }
-        reservation_release(core, job, NULL);
-    }
-    attempt_forget(core, job);
-    if (recorded && (status == BATCH_LOST || granted(&exchange->batch, op)))
-        job_take_back_claim(job);
-    if (!recorded && granted(&exchange->batch, op)) {
-        job_proceed(core, job);
+        ready_add(core, job, &exchange->records[op - exchange->ops]);
         return true;
     }
+    attempt_forget(core, job);
+    if (status == BATCH_LOST && op->kind == OP_CLAIM)
+        job_take_back_claim(job);
     if (status != BATCH_OK || op->result != OP_DIFFERS)
         return false;
     merge(core, job, op->found, op->owner_alive);
