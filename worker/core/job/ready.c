@@ -10,6 +10,8 @@
 
 #define SHORT_CALL_MS 25 /* From its claim on. */
 #define READY_MAX_MS 100
+#define AHEAD_PER_SLOT 3
+#define AHEAD_MAX 768
 
 struct ready *ready_new(void)
 {
@@ -26,7 +28,7 @@ void ready_free(struct ready *ready)
 void ready_hear_of_call(struct core *core, int64_t length_ms)
 {
     uint32_t *ahead = &core->ready->ahead;
-    *ahead = length_ms > SHORT_CALL_MS ? *ahead - (*ahead > 0) : *ahead + (*ahead < core->policy->slots / 2);
+    *ahead = length_ms > SHORT_CALL_MS ? *ahead - (*ahead > 0) : *ahead + (*ahead < min64(AHEAD_PER_SLOT * (int64_t)core->policy->slots, AHEAD_MAX));
 }
 
 static bool has_free_slot(const struct core *core)
