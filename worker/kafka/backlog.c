@@ -1,11 +1,20 @@
 #include "kafka/backlog.h"
 
-void backlog_add(struct backlog *backlog, enum held_kind kind, const struct message *message)
+struct held *held_new(struct recycler *recycler, enum held_kind kind, const struct message *message)
 {
     size_t size = sizeof(struct held) + message_size(message);
-    struct held *held = recycler_take(backlog->recycler, size);
+    struct held *held = recycler_take(recycler, size);
     *held = (struct held){.size = (int64_t)size, .kind = kind, .message = message_copy(message, held->headers)};
+    return held;
+}
 
+void held_free(struct recycler *recycler, struct held *held)
+{
+    recycler_give(recycler, held, (size_t)held->size);
+}
+
+void backlog_add(struct backlog *backlog, struct held *held)
+{
     if (backlog->first == NULL) {
         backlog->first = held;
     } else {
@@ -23,7 +32,7 @@ void backlog_drop_first(struct backlog *backlog)
         backlog->bytes -= held->next->size;
         prefetch(held->next->next, (size_t)min64(held->size, 512));
     }
-    recycler_give(backlog->recycler, held, (size_t)held->size);
+    held_free(backlog->recycler, held);
 }
 
 int64_t backlog_cut(struct backlog *backlog, int64_t bytes)

@@ -6,8 +6,8 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "kafka/backlog.h"
 #include "kafka/fetch_size.h"
+#include "kafka/unpacker.h"
 
 #define QUEUE_RECORDS 1000 /* librdkafka fetches while its queue holds fewer. */
 #define TURN_RECORDS 1024  /* Copied, and offered, in one call. */
@@ -45,7 +45,7 @@ struct fetcher {
     struct client client;
     struct fetch_size fetch_size;
     struct fetcher_sink sink;
-    struct header_space headers;
+    struct unpacker *unpacker;
     struct recycler recycler;
     struct table feeds;
     struct list fetching, holding; /* The second: feeds with a backlog, whose turn is first to last. */
@@ -100,6 +100,7 @@ enum penstock_status fetcher_new(struct fetcher **out, const struct config *conf
     fetcher->queue_bytes_max = queue_kbytes * 1000;
     fetcher->held_bytes_max = options->bytes / 2;
     fetcher->blocked_since_mono = NEVER;
+    fetcher->unpacker = unpacker_new(&fetcher->client, &fetcher->recycler, fetcher->held_bytes_max / 8 + 1);
     list_init(&fetcher->fetching);
     list_init(&fetcher->holding);
     list_init(&fetcher->unreadable);
@@ -112,10 +113,10 @@ void fetcher_free(struct fetcher *fetcher)
     if (fetcher == NULL)
         return;
     assert(fetcher->feeds.count == 0);
+    unpacker_free(fetcher->unpacker);
     client_close(&fetcher->client);
     table_free(&fetcher->feeds);
     recycler_free(&fetcher->recycler);
-    free(fetcher->headers.items);
     free(fetcher);
 }
 
@@ -196,13 +197,13 @@ static uint64_t name_hash(const rd_kafka_topic_t *topic, int32_t partition)
     return ((uintptr_t)topic >> 4) * UINT64_C(0x9e3779b97f4a7c15) + (uint64_t)partition;
 }
 
-static struct feed *find_feed(const struct fetcher *fetcher, const rd_kafka_message_t *record)
+static struct feed *find_feed(const struct fetcher *fetcher, const struct held *record)
 {
-    uint64_t hash = name_hash(record->rkt, record->partition);
+    uint64_t hash = name_hash(record->topic, record->partition);
     struct table_entry *entry = NULL;
     while ((entry = table_find(&fetcher->feeds, hash, entry)) != NULL) {
         struct feed *feed = CONTAINER_OF(entry, struct feed, by_name);
-        if (feed->topic == record->rkt && feed->partition == record->partition)
+        if (feed->topic == record->topic && feed->partition == record->partition)
             return feed;
     }
     return NULL;
@@ -228,6 +229,7 @@ static void stop(struct feed *feed, enum feed_state state)
     if (feed == fetcher->favoured)
         end_favour(fetcher);
     if (feed->state == FEED_FETCHING) {
+        unpacker_forget(fetcher->unpacker, feed->topic, feed->partition);
         rd_kafka_consume_stop(feed->topic, feed->partition);
         fetcher->taken = QUEUE_RECORDS; /* What is dropped unseen may have filled the queue. */
         fetch_size_forget(&fetcher->fetch_size);
@@ -236,7 +238,7 @@ static void stop(struct feed *feed, enum feed_state state)
     feed->state = state;
 }
 
-static void hold(struct feed *feed, enum held_kind kind, const struct message *message)
+static void hold(struct feed *feed, struct held *held)
 {
     struct fetcher *fetcher = feed->fetcher;
     if (feed->backlog.first == NULL) {
@@ -244,7 +246,7 @@ static void hold(struct feed *feed, enum held_kind kind, const struct message *m
         fetcher->holding_count++;
     }
     fetcher->held_bytes -= feed->backlog.bytes;
-    backlog_add(&feed->backlog, kind, message);
+    backlog_add(&feed->backlog, held);
     fetcher->held_bytes += feed->backlog.bytes;
 }
 
@@ -299,41 +301,54 @@ void feed_close(struct feed *feed)
 
 /* ---- From librdkafka's queue to the backlogs ---- */
 
-static void take(struct fetcher *fetcher, const rd_kafka_message_t *record, int64_t now_mono)
+static void hold_news(struct feed *feed, enum held_kind kind)
 {
-    struct feed *feed = find_feed(fetcher, record);
-    if (feed == NULL || feed->state != FEED_FETCHING)
-        return;
-    feed->fed_mono = now_mono;
-    feed->expecting_mono = record->err == RD_KAFKA_RESP_ERR_NO_ERROR ? now_mono : NEVER;
-    if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        if (record->offset < feed->next)
-            return;
+    hold(feed, held_new(&feed->fetcher->recycler, kind, &(struct message){.offset = feed->next}));
+}
+
+static void take_error(struct feed *feed, const struct held *held)
+{
+    struct fetcher *fetcher = feed->fetcher;
+    rd_kafka_resp_err_t code = held->error;
+    if (code == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         feed->trouble = NULL;
-        struct message message = client_view(record, &fetcher->headers);
-        if (fetcher->holding_count == 0 && fetcher->sink.offer(feed->user, &message))
-            fetcher->passed_on = true;
-        else
-            hold(feed, HELD_RECORD, &message);
-        feed->next = record->offset + 1;
-    } else if (record->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        feed->trouble = NULL;
-        feed->next = max64(feed->next, record->offset);
-        hold(feed, HELD_END, &(struct message){.offset = feed->next});
-    } else if (record->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
+        feed->next = max64(feed->next, held->message.offset);
+        hold_news(feed, HELD_END);
+    } else if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
         stop(feed, FEED_STOPPED);
-        hold(feed, HELD_OUT_OF_RANGE, &(struct message){.offset = feed->next});
+        hold_news(feed, HELD_OUT_OF_RANGE);
     } else {
-        feed->trouble = rd_kafka_err2str(record->err);
-        client_warn(&fetcher->client, rd_kafka_err2name(record->err), "cannot read topic %s, partition %d: %s",
-                    rd_kafka_topic_name(feed->topic), feed->partition, rd_kafka_message_errstr(record));
+        feed->trouble = rd_kafka_err2str(code);
+        client_warn(&fetcher->client, rd_kafka_err2name(code), "cannot read topic %s, partition %d: %s",
+                    rd_kafka_topic_name(feed->topic), feed->partition, held->message.value.data);
         /* The library would go on with the next batch, and the jobs in this one would be lost. */
-        if (client_unreadable(record->err) != NULL) {
-            feed->trouble = client_unreadable(record->err);
+        if (client_unreadable(code) != NULL) {
+            feed->trouble = client_unreadable(code);
             stop(feed, FEED_UNREADABLE);
             list_append(&fetcher->unreadable, &feed->in_fetching);
         }
     }
+}
+
+/* Returns whether a backlog has kept it. */
+static bool take(struct fetcher *fetcher, struct held *held, int64_t now_mono)
+{
+    struct feed *feed = find_feed(fetcher, held);
+    if (feed == NULL || feed->state != FEED_FETCHING)
+        return false;
+    feed->fed_mono = now_mono;
+    feed->expecting_mono = held->kind == HELD_RECORD ? now_mono : NEVER;
+    if (held->kind == HELD_ERROR)
+        take_error(feed, held);
+    if (held->kind == HELD_ERROR || held->message.offset < feed->next)
+        return false;
+    feed->trouble = NULL;
+    bool passed_on = fetcher->holding_count == 0 && fetcher->sink.offer(feed->user, &held->message);
+    fetcher->passed_on |= passed_on;
+    feed->next = held->message.offset + 1;
+    if (!passed_on)
+        hold(feed, held);
+    return !passed_on;
 }
 
 static void queue_emptied(struct fetcher *fetcher, int64_t now_mono)
@@ -351,27 +366,26 @@ static void queue_emptied(struct fetcher *fetcher, int64_t now_mono)
 /* True if it left some that there is room for. */
 static bool drain(struct fetcher *fetcher, int64_t now_mono)
 {
-    struct client *client = &fetcher->client;
-    if (!atomic_exchange(&client->stirred, false))
-        return false;
-    /* Transaction markers fill the queue too, and are never handed out. */
-    if (rd_kafka_queue_length(client->queue) >= QUEUE_RECORDS)
-        fetcher->taken = QUEUE_RECORDS;
     for (int i = 0; i < TURN_RECORDS && fetcher->held_bytes < fetcher->held_bytes_max; i++) {
-        rd_kafka_message_t *record = rd_kafka_consume_queue(client->queue, 0);
-        if (record == NULL) {
-            queue_emptied(fetcher, now_mono);
+        struct held *held = unpacker_next(fetcher->unpacker);
+        if (held == NULL)
             return false;
+        const struct message *message = &held->message;
+        if (held->kind == HELD_EMPTY) {
+            fetcher->taken = max64(fetcher->taken, message->offset);
+            queue_emptied(fetcher, now_mono);
+        } else {
+            fetcher->taken++;
+            fetcher->taken_bytes += (int64_t)message->value.size;
+            fetcher->fetch_size.unpacked += (int64_t)(message->value.size + message->key.size) + RECORD_OVERHEAD;
         }
-        fetcher->taken++;
-        fetcher->taken_bytes += (int64_t)record->len;
-        fetcher->fetch_size.unpacked += (int64_t)(record->len + record->key_len) + RECORD_OVERHEAD;
-        take(fetcher, record, now_mono);
-        rd_kafka_message_destroy(record);
+        if (held->kind == HELD_EMPTY || !take(fetcher, held, now_mono))
+            held_free(&fetcher->recycler, held);
     }
-    client->stirred = true;
     if (fetcher->held_bytes < fetcher->held_bytes_max)
         return true;
+    if (!unpacker_has_more(fetcher->unpacker))
+        return false;
     fetcher->blocked_since_mono = min64(fetcher->blocked_since_mono, now_mono);
     fetcher->pressed_mono = now_mono;
     return false;

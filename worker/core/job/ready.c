@@ -28,7 +28,9 @@ void ready_free(struct ready *ready)
 void ready_hear_of_call(struct core *core, int64_t length_ms)
 {
     uint32_t *ahead = &core->ready->ahead;
-    *ahead = length_ms > SHORT_CALL_MS ? *ahead - (*ahead > 0) : *ahead + (*ahead < min64(AHEAD_PER_SLOT * (int64_t)core->policy->slots, AHEAD_MAX));
+    *ahead = length_ms > SHORT_CALL_MS
+                 ? *ahead - (*ahead > 0)
+                 : *ahead + (*ahead < min64(AHEAD_PER_SLOT * (int64_t)core->policy->slots, AHEAD_MAX));
 }
 
 static bool has_free_slot(const struct core *core)
