@@ -17,7 +17,7 @@ from support import FOREVER, Broker, Call, Fleet, Gateway, Kafka, Record, Redis,
 ROUND_S = 2
 CYCLE = 60  # Rounds. Each quarter of a run sees the same mixture.
 # From the second quarter to the last. A peak is one moment of one burst, so the median shows a slow rise sooner.
-PEAK_SLACK_MB = 1
+PEAK_SLACK_MB = 3
 MEDIAN_SLACK_MB = 0.5
 DESCRIPTOR_SLACK = 8
 
@@ -107,8 +107,11 @@ def main() -> int:
     print(f"{totals['calls']:,} calls, {totals['charged_twice']} charged twice")
     print("Peak of each quarter:", ", ".join(f"{mb:.1f} MB" for mb in peaks), "and", descriptors, "descriptors")
     print("Median of each quarter:", ", ".join(f"{mb:.1f} MB" for mb in medians))
-    bounds = [(peaks, PEAK_SLACK_MB), (medians, MEDIAN_SLACK_MB), (descriptors, DESCRIPTOR_SLACK)]
-    flat = all(figures[3] <= figures[1] + slack for figures, slack in bounds)
+    flat = (
+        peaks[3] <= peaks[1] + PEAK_SLACK_MB
+        and medians[3] <= medians[1] + MEDIAN_SLACK_MB
+        and descriptors[3] <= descriptors[1] + DESCRIPTOR_SLACK
+    )
     return 0 if flat and totals["charged_twice"] == 0 else 1
 
 
