@@ -6,7 +6,8 @@
 #include "ops/index/open_set.h"
 #include "settings/nearest.h"
 
-#define STATE_KEPT_MS 600000 /* A reader that is away for long can miss a deletion, which compaction removes in turn. */
+/* A reader that is away for long can miss a deletion, which compaction removes in turn. */
+#define STATE_KEPT_MS 600000
 
 struct ops *ops_new_sharing(const struct config *config, struct open_set *open_set)
 {
