@@ -19,6 +19,15 @@ void fetch_size_begin(struct fetch_size *size, struct client *client, int64_t mo
     resize(size, FETCH_SIZE_LEAST);
 }
 
+void fetch_size_keep_small(struct fetch_size *size, bool small)
+{
+    if (small == size->kept_small)
+        return;
+    size->kept_small = small;
+    client_limit_fetches(size->client, small ? FETCH_SIZE_LEAST : size->bytes);
+    fetch_size_forget(size);
+}
+
 void fetch_size_forget(struct fetch_size *size)
 {
     size->unpacked = 0;
@@ -27,6 +36,10 @@ void fetch_size_forget(struct fetch_size *size)
 
 void fetch_size_adjust(struct fetch_size *size, bool drained, int64_t now_mono)
 {
+    if (size->kept_small) {
+        size->busy_mono = now_mono;
+        return;
+    }
     int64_t fetched = size->client->fetched_bytes;
     /* A partition has a quarter of the largest fetch at most. */
     int64_t full_bytes = min64(size->bytes, size->most_bytes / 4) / 2;

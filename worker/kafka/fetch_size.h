@@ -14,9 +14,12 @@ struct fetch_size {
     int64_t unpacked_most; /* What one fetch may come to. */
     int64_t unpacked;      /* Since the counts were last cleared. The caller adds to it. */
     int64_t busy_mono;
+    bool kept_small; /* Whatever `bytes` says. */
 };
 
 void fetch_size_begin(struct fetch_size *size, struct client *client, int64_t most_bytes, int64_t unpacked_most);
+/* For as long as most of each fetch would be thrown away. */
+void fetch_size_keep_small(struct fetch_size *size, bool small);
 /* Some of what was fetched will never be seen. */
 void fetch_size_forget(struct fetch_size *size);
 /* `drained` says that all that was fetched has been added to `unpacked`. */

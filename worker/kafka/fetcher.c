@@ -18,6 +18,9 @@
 #define PATIENCE_MS 30000 /* Fetches go on waiting longer for this long after a feed has starved. */
 #define STALL_MS 100
 #define HUNGER_MS 250
+#define FAMINE_MS 1000  /* A feed that has waited this long for its turn at a fetch is starving. */
+#define FAMINE_FEEDS 16 /* Favours and stalls get round to fewer soon enough. */
+#define MANY_FEEDS 64
 #define PRESSURE_MS 5000
 #define HUNGER_CHECKS 64
 #define SMALL_FAVOUR_WAITS 8
@@ -37,6 +40,7 @@ struct feed {
     int64_t resume_bytes; /* While parked: fetch again when the backlog is down to this. */
     int64_t fed_mono;
     int64_t expecting_mono; /* When it began, or last had a record; NEVER at the end of the log. */
+    int64_t waiting_mono;   /* Since when it is known to need a fetch, and has had none; or NEVER. */
     const char *trouble;    /* The last error, until a record comes. */
     struct list in_fetching, in_holding;
 };
@@ -48,14 +52,15 @@ struct fetcher {
     struct header_space headers;
     struct recycler recycler;
     struct table feeds;
-    struct list fetching, holding; /* The second: feeds with a backlog, whose turn is first to last. */
-    struct list unreadable;        /* Linked by `in_fetching`. */
-    int64_t holding_count;
+    struct list fetching, holding;  /* The second: feeds with a backlog, whose turn is first to last. */
+    struct list unreadable, parked; /* Linked by `in_fetching`. */
+    int64_t holding_count, parked_count;
     int64_t held_bytes, held_bytes_max, queue_bytes_max;
 
     int64_t taken, taken_bytes; /* From librdkafka's queue, since it was last empty. */
     int64_t blocked_since_mono; /* When the backlogs' bound first kept that queue from being emptied; else NEVER. */
     int64_t pressed_mono;       /* And when it last did. */
+    int64_t rationed_for;       /* The feeds that still wait for their turn; 0 when there is no rationing. */
     int64_t chores_mono, rounds_mono;
     int64_t starved_mono, starved_ms; /* When a feed last starved, and the longest that any has lately. */
     bool passed_on;                   /* In this call, a record went straight to the sink, as no other was waiting. */
@@ -103,6 +108,7 @@ enum penstock_status fetcher_new(struct fetcher **out, const struct config *conf
     list_init(&fetcher->fetching);
     list_init(&fetcher->holding);
     list_init(&fetcher->unreadable);
+    list_init(&fetcher->parked);
     *out = fetcher;
     return PENSTOCK_OK;
 }
@@ -208,16 +214,23 @@ static struct feed *find_feed(const struct fetcher *fetcher, const rd_kafka_mess
     return NULL;
 }
 
+static void forward(const struct feed *feed, rd_kafka_queue_t *to)
+{
+    rd_kafka_queue_t *queue = own_queue(feed);
+    rd_kafka_queue_forward(queue, to);
+    rd_kafka_queue_destroy(queue);
+}
+
 static void start(struct feed *feed)
 {
     struct fetcher *fetcher = feed->fetcher;
     int result = rd_kafka_consume_start(feed->topic, feed->partition, feed->next);
     assert(result == 0);
-    rd_kafka_queue_t *queue = own_queue(feed);
-    rd_kafka_queue_forward(queue, fetcher->client.queue);
-    rd_kafka_queue_destroy(queue);
+    forward(feed, fetcher->client.queue);
+    fetcher->parked_count -= feed->state == FEED_PARKED;
     feed->state = FEED_FETCHING;
-    feed->expecting_mono = clock_now_ms();
+    feed->expecting_mono = feed->waiting_mono = clock_now_ms();
+    list_remove(&feed->in_fetching);
     list_append(&fetcher->fetching, &feed->in_fetching);
 }
 
@@ -232,8 +245,14 @@ static void stop(struct feed *feed, enum feed_state state)
         fetcher->taken = QUEUE_RECORDS; /* What is dropped unseen may have filled the queue. */
         fetch_size_forget(&fetcher->fetch_size);
     }
+    /* Records that are being unpacked just now would stay in the feed's own queue, and keep their whole fetch alive. */
+    if (state == FEED_PARKED || feed->state == FEED_PARKED)
+        forward(feed, state == FEED_PARKED ? fetcher->client.queue : NULL);
     list_remove(&feed->in_fetching);
+    fetcher->parked_count += (state == FEED_PARKED) - (feed->state == FEED_PARKED);
     feed->state = state;
+    if (state == FEED_PARKED)
+        list_append(&fetcher->parked, &feed->in_fetching);
 }
 
 static void hold(struct feed *feed, enum held_kind kind, const struct message *message)
@@ -284,7 +303,7 @@ struct feed_health feed_health(const struct feed *feed, int64_t now_mono)
 {
     bool pressed = feed->fetcher->pressed_mono != 0 && now_mono - feed->fetcher->pressed_mono < PRESSURE_MS;
     return (struct feed_health){feed->next, high_watermark(feed), feed->trouble,
-                                pressed || feed->backlog.first != NULL};
+                                pressed || feed->backlog.first != NULL || feed->state == FEED_PARKED};
 }
 
 void feed_close(struct feed *feed)
@@ -305,6 +324,7 @@ static void take(struct fetcher *fetcher, const rd_kafka_message_t *record, int6
     if (feed == NULL || feed->state != FEED_FETCHING)
         return;
     feed->fed_mono = now_mono;
+    feed->waiting_mono = NEVER;
     feed->expecting_mono = record->err == RD_KAFKA_RESP_ERR_NO_ERROR ? now_mono : NEVER;
     if (record->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
         if (record->offset < feed->next)
@@ -357,6 +377,7 @@ static bool drain(struct fetcher *fetcher, int64_t now_mono)
     /* Transaction markers fill the queue too, and are never handed out. */
     if (rd_kafka_queue_length(client->queue) >= QUEUE_RECORDS)
         fetcher->taken = QUEUE_RECORDS;
+    int64_t taken = fetcher->taken;
     for (int i = 0; i < TURN_RECORDS && fetcher->held_bytes < fetcher->held_bytes_max; i++) {
         rd_kafka_message_t *record = rd_kafka_consume_queue(client->queue, 0);
         if (record == NULL) {
@@ -374,11 +395,11 @@ static bool drain(struct fetcher *fetcher, int64_t now_mono)
         return true;
     fetcher->blocked_since_mono = min64(fetcher->blocked_since_mono, now_mono);
     fetcher->pressed_mono = now_mono;
-    return false;
+    return fetcher->rationed_for > 0 && fetcher->taken > taken;
 }
 
 /* The shared queue is held up. Parks the feeds that hold more than their share. If that was not enough, the next call
- * cuts their backlogs down to it. */
+ * cuts their backlogs down to it; under rationing, this one does. */
 static void make_room(struct fetcher *fetcher, int64_t now_mono)
 {
     int64_t share = fetcher->held_bytes_max / 2 / max64(fetcher->holding_count, 1);
@@ -386,7 +407,8 @@ static void make_room(struct fetcher *fetcher, int64_t now_mono)
         struct feed *feed = CONTAINER_OF(link, struct feed, in_holding);
         if (feed->backlog.bytes > share) {
             fetcher->held_bytes -= feed->backlog.bytes;
-            int64_t cut = feed->state != FEED_FETCHING ? backlog_cut(&feed->backlog, share) : -1;
+            int64_t cut =
+                feed->state != FEED_FETCHING || fetcher->rationed_for > 0 ? backlog_cut(&feed->backlog, share) : -1;
             fetcher->held_bytes += feed->backlog.bytes;
             if (cut >= 0)
                 feed->next = cut;
@@ -398,15 +420,52 @@ static void make_room(struct fetcher *fetcher, int64_t now_mono)
     fetcher->blocked_since_mono = now_mono;
 }
 
+/* ---- Rationing. Stalls let only a few feeds through each second, and much the same ones each time. So when many
+ * starve, the queue is not left to stall, and no parked feed fetches again until the others have had their turn. ----
+ */
+
+/* The feeds that have needed a fetch for this long. */
+static int64_t count_waiting(struct fetcher *fetcher, int64_t now_mono, int64_t least_ms)
+{
+    int64_t count = 0;
+    LIST_EACH (link, &fetcher->fetching) {
+        struct feed *feed = CONTAINER_OF(link, struct feed, in_fetching);
+        if (feed->waiting_mono == NEVER && high_watermark(feed) > feed->next)
+            feed->waiting_mono = now_mono;
+        count += now_mono - feed->waiting_mono >= least_ms;
+    }
+    return count;
+}
+
+static void resume(struct feed *feed)
+{
+    if (feed->state == FEED_PARKED && feed->backlog.bytes <= feed->resume_bytes && feed->fetcher->rationed_for == 0)
+        start(feed);
+}
+
+static void begin_rationing(struct fetcher *fetcher, int64_t now_mono)
+{
+    if (fetcher->rationed_for > 0 || count_waiting(fetcher, now_mono, FAMINE_MS) < FAMINE_FEEDS)
+        return;
+    fetcher->rationed_for = count_waiting(fetcher, now_mono, 0);
+    fetcher->rounds_mono = now_mono + ROUNDS_MS;
+}
+
+/* It goes on only while it helps, since some feeds may be waiting for a broker that is away. */
+static void review_rationing(struct fetcher *fetcher, int64_t now_mono)
+{
+    int64_t waiting = count_waiting(fetcher, now_mono, 0);
+    fetcher->rationed_for = waiting < fetcher->rationed_for ? waiting : 0;
+    LIST_EACH (link, &fetcher->parked)
+        resume(CONTAINER_OF(link, struct feed, in_fetching));
+}
+
 /* ---- Feeds that get nothing ---- */
 
 static void retry_unreadable(struct fetcher *fetcher)
 {
-    while (!list_empty(&fetcher->unreadable)) {
-        struct feed *feed = CONTAINER_OF(fetcher->unreadable.next, struct feed, in_fetching);
-        list_remove(&feed->in_fetching);
-        start(feed);
-    }
+    while (!list_empty(&fetcher->unreadable))
+        start(CONTAINER_OF(fetcher->unreadable.next, struct feed, in_fetching));
 }
 
 static void adjust_wait(struct fetcher *fetcher, int64_t now_mono)
@@ -452,8 +511,8 @@ static bool offer_all(struct fetcher *fetcher, int64_t refusals_max)
             count++;
         taken += count;
         fetcher->ask_all |= count > 0 && refusals >= TURN_REFUSALS;
-        if (count > 0 && feed->state == FEED_PARKED && feed->backlog.bytes <= feed->resume_bytes)
-            start(feed);
+        if (count > 0)
+            resume(feed);
         if (feed->backlog.first == NULL)
             continue;
         list_remove(&feed->in_holding);
@@ -476,15 +535,24 @@ bool fetcher_deliver(struct fetcher *fetcher, int64_t now_mono)
         fetcher->chores_mono = now_mono + CHORES_MS;
         fetcher->ask_all = false;
         end_spent_favour(fetcher, now_mono);
+        /* Each of many parked feeds keeps only a few records of a fetch. But a long line of them needs large ones. */
+        fetch_size_keep_small(&fetcher->fetch_size, fetcher->parked_count >= MANY_FEEDS &&
+                                                        count_waiting(fetcher, now_mono, FAMINE_MS) < MANY_FEEDS);
         fetch_size_adjust(&fetcher->fetch_size, false, now_mono);
-        if (now_mono - fetcher->blocked_since_mono >= STALL_MS)
+        if (now_mono - fetcher->blocked_since_mono >= STALL_MS) {
+            begin_rationing(fetcher, now_mono);
             make_room(fetcher, now_mono);
+        }
     }
     if (now_mono >= fetcher->rounds_mono) {
         fetcher->rounds_mono = now_mono + ROUNDS_MS;
         adjust_wait(fetcher, now_mono);
         retry_unreadable(fetcher);
+        if (fetcher->rationed_for > 0)
+            review_rationing(fetcher, now_mono);
     }
+    if (fetcher->rationed_for > 0 && fetcher->held_bytes >= fetcher->held_bytes_max)
+        make_room(fetcher, now_mono);
     fetcher->passed_on = false;
     bool more = drain(fetcher, now_mono) || fetcher->passed_on;
     return offer_all(fetcher, chores || fetcher->ask_all ? NEVER : TURN_REFUSALS) || more;
@@ -492,5 +560,6 @@ bool fetcher_deliver(struct fetcher *fetcher, int64_t now_mono)
 
 int64_t fetcher_wake_mono(const struct fetcher *fetcher)
 {
-    return fetcher->holding_count > 0 || fetcher->favoured != NULL ? fetcher->chores_mono : NEVER;
+    bool busy = fetcher->holding_count > 0 || fetcher->favoured != NULL || fetcher->rationed_for > 0;
+    return busy ? fetcher->chores_mono : NEVER;
 }

@@ -3,7 +3,8 @@
  *
  * librdkafka bounds each queue, so all partitions share one, and one bound holds however many there are. Records are
  * copied from there to a backlog for each partition, which frees the fetch that they came in and lets the partitions
- * take turns. A backlog that is not being taken is cut short and its partition parked, so that it blocks no other. */
+ * take turns. A backlog that is not being taken is cut short and its partition parked, so that it blocks no other.
+ * Hundreds of such partitions are read in rounds. */
 #ifndef PENSTOCK_FETCHER_H
 #define PENSTOCK_FETCHER_H
 
