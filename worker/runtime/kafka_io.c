@@ -4,6 +4,7 @@
 #include "kafka/group.h"
 #include "kafka/producer.h"
 #include "runtime/kafka_io_parts.h"
+#include "runtime/recall_record.h"
 
 #define CATCH_UP_WAIT_MS 10
 #define FLUSH_MS 2000
@@ -116,7 +117,8 @@ static void on_delivered(void *user, void *job, struct receipt receipt)
     if (job != NULL) {
         core_published(kafka_io->options.core, job, receipt);
     } else if (receipt.error != NULL) {
-        /* A record of the state topic. Writing all marks and anchors again does no harm. */
+        /* A record of the state topic. Writing them all again does no harm. */
+        kafka_io->recall_failed = true;
         LIST_EACH (link, &kafka_io->holdings)
             CONTAINER_OF(link, struct holding, link)->marked = false;
     }
@@ -176,6 +178,15 @@ void kafka_io_put_state(struct kafka_io *kafka_io, const struct message *record)
     producer_send(kafka_io->producer, kafka_io->options.config->policy.topics[TOPIC_STATE], 0, record, NULL);
 }
 
+static void tell_recall(struct kafka_io *kafka_io)
+{
+    struct recall news = core_take_recall(kafka_io->options.core), *last = &kafka_io->recall;
+    last->away_until_wall = news.away_until_wall != 0 ? news.away_until_wall : last->away_until_wall;
+    last->asked_wall = news.asked_wall != 0 ? news.asked_wall : last->asked_wall;
+    recall_record_write(kafka_io, kafka_io->recall_failed ? *last : news);
+    kafka_io->recall_failed = false;
+}
+
 enum penstock_status kafka_io_new(struct kafka_io **out, const struct kafka_io_options *options,
                                   struct penstock_error *error)
 {
@@ -219,6 +230,7 @@ enum penstock_status kafka_io_poll(struct kafka_io *kafka_io, int64_t now_mono, 
     if (now_mono >= kafka_io->watch_mono) {
         kafka_io->watch_mono = now_mono + WATCH_MS;
         log_watch_tell_ends(kafka_io, now_mono);
+        tell_recall(kafka_io);
         background_set_reads_ready(kafka_io->options.background, kafka_io->joined && kafka_io->asks_for_ready);
     }
     enum penstock_status status = group_poll(kafka_io->group, now_mono, error);

@@ -48,6 +48,9 @@ struct kafka_io {
     enum { NEWS_NONE, NEWS_FIRST_ASSIGNMENT, NEWS_REBALANCE } to_log;
     bool joined;
 
+    struct recall recall; /* The last of each that this worker has told the fleet. */
+    bool recall_failed;
+
     int64_t watch_mono;
     struct {
         double tokens;

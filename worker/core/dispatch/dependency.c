@@ -43,6 +43,17 @@ void dependencies_report(struct core *core)
             limit_report_later(core->limits, &core->dependencies[i].limit);
 }
 
+bool lane_has_open_breaker(const struct core *core, const struct lane *lane)
+{
+    const struct type_policy *policy = lane->type->policy;
+    for (const struct target *target = policy->targets; target < policy->targets + policy->target_count; target++) {
+        struct dependency *dependency = &core->dependencies[target->dependency];
+        if (!target->barred && !dependency->limit.paused && !dependency_breaker(dependency, lane)->open)
+            return false;
+    }
+    return true;
+}
+
 /* Keeps the last two tenants whose calls succeeded, until they fail. */
 static void note_witness(struct dependency *dependency, uint64_t tenant, bool failed, int64_t now_mono)
 {

@@ -27,6 +27,8 @@ void dependencies_configure(struct core *core);
 void dependencies_report(struct core *core);
 /* Takes in the result of the job's call. */
 void dependency_hear(struct core *core, const struct job *job, const struct result *result, bool failed);
+/* Whether every dependency that the lane could call is paused, or has a breaker for it that has not closed. */
+bool lane_has_open_breaker(const struct core *core, const struct lane *lane);
 
 static inline struct dependency *dependency_of(const struct core *core, const struct job *job)
 {

@@ -4,6 +4,11 @@
 
 #include "base/digest.h"
 
+#define STRIDE 720720 /* Divided by the weight. */
+/* However many lanes are behind, they get only as many turns as this many would. Else every other lane would wait for a
+ * whole round of the crowd before each of its jobs. */
+#define CROWD_WEIGHT 32
+
 struct lanes *lanes_new(void)
 {
     struct lanes *lanes = xmalloc(sizeof *lanes);
@@ -82,6 +87,31 @@ void lane_refresh(struct core *core, struct lane *lane)
         list_remove(&lane->turn);
     else if (!list_linked(&lane->turn))
         list_append(&core->lanes->starved, &lane->turn);
+}
+
+static int64_t stride_of(const struct lane *lane)
+{
+    int64_t stride = STRIDE / lane->tenant->weight;
+    return lane->cursors == 0 ? stride : stride * max64(CROWD_WEIGHT, lane->type->lanes_behind) / CROWD_WEIGHT;
+}
+
+static void set_pass(struct lane *lane, int64_t pass)
+{
+    lane->pass = pass;
+    if (lane->node.place != 0)
+        heap_set(&lane->type->queued, &lane->node, pass);
+}
+
+void lane_charge(struct lane *lane, int sign)
+{
+    set_pass(lane, lane->pass + sign * stride_of(lane));
+}
+
+/* Each goes to the end of the round, so that the crowd's turns do not all come at once. */
+void lane_join_crowd(struct lane *lane)
+{
+    if (lane->type->lanes_behind > CROWD_WEIGHT)
+        set_pass(lane, max64(lane->pass, lane->type->pass + stride_of(lane)));
 }
 
 void lane_park(struct core *core, struct lane *lane, int64_t until_mono)

@@ -33,6 +33,11 @@ struct lane {
     int64_t arrived_from; /* share.arrived counts from when its type's was this. */
     uint64_t taken;       /* The highest serial of a job that has left its queue. */
     uint32_t cursors;     /* Partitions in which it is behind. */
+    struct {
+        struct list link;
+        int64_t until_mono;
+        bool trials_kept;
+    } away; /* While a pause or a breaker has some of its jobs in the wait topic. */
 
     size_t reported; /* Its place in the report being made. */
 };
@@ -53,6 +58,10 @@ void lane_add_job(struct core *core, struct job *job);
 void lane_remove_job(struct core *core, struct job *job);
 /* Puts the lane in its type's heap, or takes it out, as its queues now require. */
 void lane_refresh(struct core *core, struct lane *lane);
+/* The lane has had a turn, or with a `sign` of -1 gives it back. */
+void lane_charge(struct lane *lane, int sign);
+/* It has fallen behind in its first partition. */
+void lane_join_crowd(struct lane *lane);
 void lane_park(struct core *core, struct lane *lane, int64_t until_mono);
 /* Ends the parking of a tenant's lanes; or of all whose time has come. */
 void lanes_wake(struct core *core, struct tenant *tenant);

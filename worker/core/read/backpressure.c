@@ -6,22 +6,32 @@
 #include "core/job/phase.h"
 #include "core/log_event.h"
 #include "core/read/buffer.h"
+#include "core/read/crowd.h"
+#include "core/read/recall.h"
+#include "core/read/turns.h"
 
 #define FLOOD_SHARE 32 /* A lane with more than 1/32 of the allowance is a flood; it may always keep half of that. */
 #define RELIEF_INTERVAL_MS 50
+#define BUDGET_WORD_MS 250 /* Every retry is starved until Redis has said what is left of the budget. */
 
-static int64_t flood_floor(const struct core *core, int64_t allowance)
+/* What each of so many lanes may keep, so that together they hold half of the allowance at most. */
+static int64_t floor_among(const struct core *core, int64_t allowance, int64_t lanes)
 {
-    return max64(core->buffer->unit, allowance / FLOOD_SHARE / 2);
+    return max64(core->buffer->unit, allowance / 2 / max64(FLOOD_SHARE, lanes));
 }
 
 /* Lanes that are behind share half of the allowance, but only while nobody else needs it. */
 static int64_t lane_allowance(const struct core *core, const struct lane *lane)
 {
-    int64_t allowance = buffer_allowance(core, lane->type), floor = flood_floor(core, allowance);
-    if (lane->type->share.held >= allowance / 4 * 3)
-        return floor;
-    return max64(floor, allowance / 2 / max64(1, lane->type->lanes_behind));
+    int64_t allowance = buffer_allowance(core, lane->type);
+    if (lane->type->share.held >= allowance / 4 * 3 || lane->type->lanes_behind >= FLOOD_SHARE)
+        return floor_among(core, allowance, lane->type->lanes_behind);
+    return max64(core->buffer->unit, allowance / 2 / max64(1, lane->type->lanes_behind));
+}
+
+bool cursor_is_owed(const struct core *core, const struct partition *partition, const struct cursor *cursor)
+{
+    return turns_owe(core, partition, 0) && buffer_has_room(core, cursor->type, 0);
 }
 
 bool cursor_has_room(const struct core *core, const struct cursor *cursor)
@@ -57,23 +67,42 @@ static void return_to_log(struct core *core, struct job *job, struct cursor *cur
     job_free(core, job);
 }
 
+/* The cursor that the job can go back to, or NULL. */
+static struct cursor *way_back(struct core *core, const struct job *job, bool crowded)
+{
+    struct partition *partition = job->position.partition;
+    struct lane *lane = job->position.lane;
+    struct bookmark *bookmark;
+    struct cursor *cursor = cursor_reading(partition, lane, &bookmark);
+    if (bookmark == NULL && (!crowded || cursor->scope.kind == SCOPE_LANE))
+        return cursor_split(core, partition, lane, SCOPE_LANE);
+    if (bookmark != NULL || crowd_may_form(partition))
+        bookmark = bookmark_for(core, partition, lane, job->position.offset);
+    return bookmark != NULL ? &bookmark->cursor : NULL;
+}
+
 /* Gives up the newest first, so that no job stays behind while an earlier one of its key goes. */
-static void fall_behind(struct core *core, struct lane *lane, int64_t keep)
+static void fall_behind(struct core *core, struct lane *lane, int64_t keep, bool crowded)
 {
     bool was_behind = lane->cursors > 0;
+    int64_t held = lane->share.held;
     for (struct list *link = lane->jobs.prev, *earlier; link != &lane->jobs && lane->share.held > keep;
          link = earlier) {
         earlier = link->prev;
         struct job *job = CONTAINER_OF(link, struct job, position.in_lane);
-        if (!job_is_idle(job) || job->known.touched || job->position.partition == NULL)
+        const struct partition *partition = job->position.partition;
+        if (!job_is_idle(job) || job->known.touched || partition == NULL || turns_owe(core, partition, 1))
             continue;
-        struct cursor *cursor = cursor_split(core, job->position.partition, lane, SCOPE_LANE);
+        struct cursor *cursor = way_back(core, job, crowded);
         if (cursor != NULL)
             return_to_log(core, job, cursor);
     }
+    if (lane->share.held == held)
+        return;
+    struct bookmark *bookmark;
     LIST_EACH (link, &core->partitions->steered)
-        ranges_sort(&cursor_of(CONTAINER_OF(link, struct partition, steered), lane)->todo);
-    if (!was_behind && lane->cursors > 0)
+        ranges_sort(&cursor_reading(CONTAINER_OF(link, struct partition, steered), lane, &bookmark)->todo);
+    if (!was_behind)
         log_event_add(core, (struct log_event){PENSTOCK_DEBUG, "lane falls behind; its backlog stays in Kafka",
                                                .type = lane->type->name, .tenant = lane->tenant->limit.name});
 }
@@ -93,10 +122,28 @@ static bool lane_floods(const struct core *core, struct lane *lane, int64_t keep
     return share->held > 2 * keep && (dense || !runs_freely || share->held > FLOOD_SHARE / 2 * keep);
 }
 
+static int64_t count_lanes(const struct job_type *type)
+{
+    int64_t count = 0;
+    LIST_EACH (link, &type->lanes)
+        count++;
+    return max64(count, type->lanes_behind);
+}
+
+/* A lane that is shut may stay so for days, which is too long for a bookmark. It has the wait topic, if it can move. */
+static void put_crowd_behind(struct core *core, struct job_type *type)
+{
+    int64_t keep = floor_among(core, buffer_allowance(core, type), count_lanes(type));
+    LIST_EACH (link, &type->lanes) {
+        struct lane *lane = CONTAINER_OF(link, struct lane, link);
+        if (lane->share.held > keep && (type->policy->ordered || !lane_is_shut(core, lane)))
+            fall_behind(core, lane, keep, true);
+    }
+}
+
 /* ---- Moving to the wait topic ---- */
 
-/* Whether its own pause or breaker holds the lane. What holds the whole job type is met by not reading. */
-static bool lane_is_shut(const struct core *core, const struct lane *lane)
+bool lane_is_shut(const struct core *core, const struct lane *lane)
 {
     if (!lane->parked)
         return false;
@@ -104,9 +151,11 @@ static bool lane_is_shut(const struct core *core, const struct lane *lane)
     return (hold == HOLD_PAUSE || hold == HOLD_BREAKER) && hold_check(core, lane->type, NULL).hold != hold;
 }
 
-static void evict_from(struct core *core, struct lane *lane)
+/* Behind its own breaker the lane keeps as much as `for_trials`, since only a call can close that. */
+static void evict_from(struct core *core, struct lane *lane, int64_t for_trials)
 {
-    bool shut = lane_is_shut(core, lane);
+    enum hold hold = hold_check(core, lane->type, lane).hold;
+    bool shut = lane_is_shut(core, lane), trials_kept = false;
     LIST_EACH (link, &lane->jobs) {
         struct job *job = CONTAINER_OF(link, struct job, position.in_lane);
         const struct record *record = &job->known.record;
@@ -114,9 +163,22 @@ static void evict_from(struct core *core, struct lane *lane)
         if (!stuck || job->input.ordered || job->outbox.filled || record->state == RECORD_RUNNING ||
             record_ended(record))
             continue;
+        if (!shut && job->phase == JOB_STARVED && core->now.mono < job->input.admitted_mono + BUDGET_WORD_MS)
+            continue;
+        if (shut && hold == HOLD_BREAKER && (for_trials -= max64(core->buffer->unit, job->input.size)) >= 0) {
+            trials_kept = true;
+            continue;
+        }
+        if (hold == HOLD_PAUSE || hold == HOLD_BREAKER)
+            recall_note_move(core, lane, trials_kept);
         job->position.evicted = true;
         job_proceed(core, job);
     }
+}
+
+static int64_t trials_share(const struct core *core, const struct job_type *type)
+{
+    return buffer_allowance(core, type) / 4 / max64(FLOOD_SHARE / 4, count_lanes(type));
 }
 
 static bool mostly_rests(const struct share *share)
@@ -128,26 +190,35 @@ bool type_make_room(struct core *core, struct job_type *type, int64_t size)
 {
     if (job_type_is_other(type) || core->redis.epoch == 0 || core->now.mono < type->share.relieve_mono)
         return false;
-    int64_t keep = flood_floor(core, buffer_allowance(core, type)), stuck = type->share.resting;
+    int64_t keep = floor_among(core, buffer_allowance(core, type), FLOOD_SHARE), stuck = type->share.resting;
     LIST_EACH (link, &type->lanes) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
         if (type->policy->tenanted && lane_floods(core, lane, keep) && !MUTANT(let_a_flood_fill_the_buffer))
-            fall_behind(core, lane, keep);
+            fall_behind(core, lane, keep, false);
         if (lane_is_shut(core, lane))
             stuck += lane->share.held;
     }
     if (buffer_has_room(core, type, size))
         return true;
-    if (stuck >= type->share.held / 2)
+    bool mostly_stuck = stuck >= type->share.held / 2;
+    if (mostly_stuck) {
+        int64_t for_trials = trials_share(core, type);
         LIST_EACH (link, &type->lanes)
-            evict_from(core, CONTAINER_OF(link, struct lane, link));
+            evict_from(core, CONTAINER_OF(link, struct lane, link), for_trials);
+    }
+    if (type->policy->tenanted && (!mostly_stuck || type->policy->ordered) && crowd_is_in_the_way(core, type) &&
+        !MUTANT(let_a_crowd_fill_the_buffer)) {
+        put_crowd_behind(core, type);
+        if (buffer_has_room(core, type, size))
+            return true;
+    }
     /* This walks the lanes, so under plain backpressure it must not run for each job. */
     type->share.relieve_mono = core->now.mono + RELIEF_INTERVAL_MS;
     return false;
 }
 
 /* No record is offered for such a cursor, so nothing else would move the jobs that cannot run out of its way. */
-int64_t cursor_make_room(struct core *core, const struct cursor *cursor)
+int64_t cursor_make_room(struct core *core, const struct partition *partition, const struct cursor *cursor)
 {
     struct lane *lane = cursor->lane;
     struct job_type *type = cursor->type;
@@ -159,11 +230,14 @@ int64_t cursor_make_room(struct core *core, const struct cursor *cursor)
         type_make_room(core, type, buffer_allowance(core, type) / 4);
         return max64(type->share.relieve_mono, core->now.mono + 1);
     }
-    if (!can_move || !mostly_rests(&lane->share) || !list_empty(&lane->fresh) || lane_is_shut(core, lane))
+    /* A lane that is shut is best left in the log, unless the main reader has to wait for its bookmark. */
+    bool in_the_way = lane_is_shut(core, lane) ? partition->bookmarks.overdue && cursor != cursor_of(partition, lane)
+                                               : mostly_rests(&lane->share) && list_empty(&lane->fresh);
+    if (!can_move || !in_the_way)
         return NEVER;
     if (core->now.mono >= lane->share.relieve_mono && !MUTANT(let_failing_jobs_fill_a_lane_that_is_behind)) {
         lane->share.relieve_mono = core->now.mono + RELIEF_INTERVAL_MS;
-        evict_from(core, lane);
+        evict_from(core, lane, 0);
     }
     return max64(lane->share.relieve_mono, core->now.mono + 1);
 }

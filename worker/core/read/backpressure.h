@@ -1,6 +1,7 @@
 /* backpressure.h: what gives way when a job type's part of the buffer is full.
  * First, a lane that holds too much falls behind: its excess goes back to the log, where it already is.
- * Second, jobs that cannot run move to the wait topic. Failing both, the caller stops reading for that job type. */
+ * Second, jobs that cannot run move to the wait topic. Third, a whole crowd of lanes falls behind.
+ * Failing all that, the caller stops reading for that job type. */
 #ifndef PENSTOCK_BACKPRESSURE_H
 #define PENSTOCK_BACKPRESSURE_H
 
@@ -11,7 +12,11 @@ bool type_make_room(struct core *core, struct job_type *type, int64_t size);
 bool cursor_has_room(const struct core *core, const struct cursor *cursor);
 /* Whether it has enough room to be worth a trip of the catch-up reader. */
 bool cursor_is_hungry(const struct core *core, const struct cursor *cursor);
+/* Whether it is worth one all the same, as its partition has no job in memory. */
+bool cursor_is_owed(const struct core *core, const struct partition *partition, const struct cursor *cursor);
 /* For one that is behind and not hungry. Returns when to try again, or NEVER if it is only waiting its turn. */
-int64_t cursor_make_room(struct core *core, const struct cursor *cursor);
+int64_t cursor_make_room(struct core *core, const struct partition *partition, const struct cursor *cursor);
+/* Whether its own pause or breaker holds the lane. What holds the whole job type is met by not reading. */
+bool lane_is_shut(const struct core *core, const struct lane *lane);
 
 #endif

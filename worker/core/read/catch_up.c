@@ -2,14 +2,24 @@
 
 #include "core/read/backpressure.h"
 #include "core/read/commit.h"
+#include "core/read/crowd.h"
 #include "core/read/read_position.h"
 
-bool catch_up_wants_more(const struct core *core, const struct partition *partition, const struct cursor *except)
+static bool is_hungry_ahead(const struct core *core, const struct partition *partition, const struct cursor *cursor)
 {
-    for (size_t i = 1; i < partition->cursor_count; i++) {
-        const struct cursor *cursor = partition->cursors[i];
-        if (cursor != except && cursor_next(cursor) >= partition->readers[READER_CATCH_UP].position &&
-            cursor_is_behind(partition, cursor) && cursor_is_hungry(core, cursor))
+    return cursor_next(cursor) >= partition->readers[READER_CATCH_UP].position && cursor_is_behind(partition, cursor) &&
+           cursor_is_hungry(core, cursor);
+}
+
+bool catch_up_wants_more(const struct core *core, struct partition *partition, const struct cursor *except)
+{
+    for (size_t i = 1; i < partition->cursor_count; i++)
+        if (partition->cursors[i] != except && is_hungry_ahead(core, partition, partition->cursors[i]))
+            return true;
+    /* This is asked for each record, so the search goes on from where it was, until the next steering. */
+    for (size_t *fed = &partition->bookmarks.fed; *fed < partition->bookmarks.count; ++*fed) {
+        const struct cursor *cursor = &bookmark_at(partition, *fed)->cursor;
+        if (cursor != except && is_hungry_ahead(core, partition, cursor))
             return true;
     }
     return false;
@@ -53,14 +63,15 @@ static int64_t steer(struct core *core, struct partition *partition)
 {
     int64_t position = partition->readers[READER_CATCH_UP].position, ahead = NEVER, passed = NEVER, again_mono = NEVER;
     bool any_behind = false, feeding = false;
-    for (size_t i = 1; i < partition->cursor_count; i++) {
-        const struct cursor *cursor = partition->cursors[i];
+    const struct cursor *cursor;
+    partition->bookmarks.fed = 0;
+    for (size_t i = 1; (cursor = cursor_or_bookmark(partition, i)) != NULL; i++) {
         int64_t next = cursor_next(cursor);
         if (!cursor_is_behind(partition, cursor))
             continue;
         any_behind = true;
-        if (!cursor_is_hungry(core, cursor))
-            again_mono = min64(again_mono, cursor_make_room(core, cursor));
+        if (!cursor_is_hungry(core, cursor) && !cursor_is_owed(core, partition, cursor))
+            again_mono = min64(again_mono, cursor_make_room(core, partition, cursor));
         else if (position < 0 || next < position)
             passed = min64(passed, next);
         else if (next > position + SEEK_DISTANCE)
@@ -87,8 +98,10 @@ void catch_up_steer(struct core *core)
         LIST_EACH (link, &partitions->steered) {
             struct partition *partition = CONTAINER_OF(link, struct partition, steered);
             for (size_t i = partition->cursor_count; i-- > 1;)
-                if (can_rejoin(core, partition, partition->cursors[i]))
+                if (can_rejoin(core, partition, partition->cursors[i]) &&
+                    bookmarks_allow_rejoin(partition, partition->cursors[i]))
                     rejoin(core, partition, i);
+            crowd_thin_out(core, partition);
             int64_t again_mono = steer(core, partition);
             partitions->steer_mono = min64(partitions->steer_mono, again_mono);
         }

@@ -6,6 +6,6 @@
 
 void catch_up_steer(struct core *core);
 /* Whether the catch-up reader has a hungry cursor ahead of it, other than this one. */
-bool catch_up_wants_more(const struct core *core, const struct partition *partition, const struct cursor *except);
+bool catch_up_wants_more(const struct core *core, struct partition *partition, const struct cursor *except);
 
 #endif

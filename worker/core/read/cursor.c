@@ -19,15 +19,27 @@ size_t cursor_index(const struct partition *partition, const struct lane *lane)
     return own != 0 ? own : find(partition, SCOPE_TYPE, lane->type->digest);
 }
 
+struct cursor *cursor_of_type(const struct partition *partition, const struct job_type *type)
+{
+    return partition->cursors[find(partition, SCOPE_TYPE, type->digest)];
+}
+
+void cursors_changed(struct core *core, struct partition *partition)
+{
+    partitions_steer_soon(core->partitions);
+    if (partition->cursor_count <= 1 && partition->bookmarks.count == 0)
+        list_remove(&partition->steered);
+    else if (!list_linked(&partition->steered))
+        list_append(&core->partitions->steered, &partition->steered);
+}
+
 struct cursor *cursor_add(struct core *core, struct partition *partition, struct scope scope)
 {
     struct cursor *cursor = xmalloc(sizeof *cursor);
     *cursor = (struct cursor){.scope = scope, .pace.measured_mono = core->now.mono};
     partition->cursors[partition->cursor_count++] = cursor;
     core->partitions->cursor_count++;
-    partitions_steer_soon(core->partitions);
-    if (partition->cursor_count == 2)
-        list_append(&core->partitions->steered, &partition->steered);
+    cursors_changed(core, partition);
     return cursor;
 }
 
@@ -40,8 +52,20 @@ void cursor_bind(struct core *core, struct cursor *cursor, struct lane *lane)
         return;
     cursor->lane = lane;
     tenant_retain(core->tenants, lane->tenant);
-    if (lane->cursors++ == 0)
-        lane->type->lanes_behind++;
+    if (lane->cursors++ > 0)
+        return;
+    lane->type->lanes_behind++;
+    lane_join_crowd(lane);
+}
+
+void cursor_unbind(struct core *core, struct cursor *cursor)
+{
+    ranges_free(&cursor->todo);
+    if (cursor->lane == NULL)
+        return;
+    if (--cursor->lane->cursors == 0)
+        cursor->type->lanes_behind--;
+    tenant_release(core->tenants, cursor->lane->tenant);
 }
 
 struct cursor *cursor_split(struct core *core, struct partition *partition, struct lane *lane, enum scope_kind kind)
@@ -69,13 +93,7 @@ void cursor_remove(struct core *core, struct partition *partition, size_t index)
     struct cursor *cursor = partition->cursors[index];
     partition->cursors[index] = partition->cursors[--partition->cursor_count];
     core->partitions->cursor_count--;
-    if (partition->cursor_count == 1)
-        list_remove(&partition->steered);
-    if (cursor->lane != NULL) {
-        if (--cursor->lane->cursors == 0)
-            cursor->type->lanes_behind--;
-        tenant_release(core->tenants, cursor->lane->tenant);
-    }
-    ranges_free(&cursor->todo);
+    cursors_changed(core, partition);
+    cursor_unbind(core, cursor);
     free(cursor);
 }

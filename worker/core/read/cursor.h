@@ -25,10 +25,16 @@ struct cursor {
 
 struct cursor *cursor_add(struct core *core, struct partition *partition, struct scope scope);
 void cursor_remove(struct core *core, struct partition *partition, size_t index);
+/* A cursor or a bookmark has come or gone. */
+void cursors_changed(struct core *core, struct partition *partition);
+/* Its own, else the main one. */
+struct cursor *cursor_of_type(const struct partition *partition, const struct job_type *type);
 /* The index of the one that the lane goes by: its own, else its job type's, else the main one. */
 size_t cursor_index(const struct partition *partition, const struct lane *lane);
 /* A record of the lane was met, which tells an inherited cursor whose it is. */
 void cursor_bind(struct core *core, struct cursor *cursor, struct lane *lane);
+/* Lets go of its lane and its ranges. */
+void cursor_unbind(struct core *core, struct cursor *cursor);
 /* The lane's, or its job type's, own cursor; made from the one that it goes by now. NULL if there are too many. */
 struct cursor *cursor_split(struct core *core, struct partition *partition, struct lane *lane, enum scope_kind kind);
 

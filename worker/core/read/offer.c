@@ -4,13 +4,18 @@
 #include "core/read/backpressure.h"
 #include "core/read/buffer.h"
 #include "core/read/catch_up.h"
+#include "core/read/crowd.h"
 #include "core/read/read_position.h"
+#include "core/read/recall.h"
+#include "core/read/turns.h"
 
 /* A tier is first in, first out, so its first record holds all the others. */
 static bool tier_holds(struct core *core, struct partition *partition, const struct message *message,
                        const struct envelope *envelope)
 {
     if (partition->topic->kind != KIND_WAIT || envelope == NULL)
+        return false;
+    if (recall_applies(core, partition, message, &core->arriving->envelope))
         return false;
     if (partition->tier.offset != message->offset) {
         int64_t over_wall = min64(message->timestamp, core->now.wall) + wait_tier_ms(partition->number);
@@ -28,30 +33,49 @@ static bool wants(const struct partition *partition, const struct cursor *cursor
     return cursor_next(cursor) == offset && (reader == READER_MAIN || cursor != partition->cursors[0]);
 }
 
+static void note_left(const struct core *core, struct cursor *cursor, const struct arrival *arrival)
+{
+    const struct envelope *envelope = arrival->source.carried;
+    int64_t written_wall =
+        envelope != NULL && envelope->due_wall != 0 ? envelope->due_wall : arrival->message.timestamp;
+    cursor->head_since_wall = written_wall > 0 ? min64(written_wall, core->now.wall) : core->now.wall;
+}
+
 /* There is no room for it. Returns whether the reader can go on all the same, leaving the record's cursor behind. */
 static bool pass_over(struct core *core, struct partition *partition, enum reader reader, const struct arrival *arrival,
                       int64_t offset)
 {
     struct lane *lane = arrival->source.lane;
+    struct bookmark *bookmark;
+    struct cursor *cursor = cursor_reading(partition, lane, &bookmark);
     bool shared = partition->topic->type_count > 1 && !job_type_is_other(lane->type);
-    if (shared && cursor_of(partition, lane) == partition->cursors[0])
-        cursor_split(core, partition, lane, SCOPE_TYPE);
-    struct cursor *cursor = cursor_of(partition, lane);
-    const struct envelope *envelope = arrival->source.carried;
-    int64_t written_wall =
-        envelope != NULL && envelope->due_wall != 0 ? envelope->due_wall : arrival->message.timestamp;
-    cursor->head_since_wall = written_wall > 0 ? min64(written_wall, core->now.wall) : core->now.wall;
+    if (shared && cursor == partition->cursors[0] && cursor_split(core, partition, lane, SCOPE_TYPE) != NULL)
+        cursor = cursor_of(partition, lane);
+    note_left(core, cursor, arrival);
     if (cursor == partition->cursors[0]) {
         partition->head_type = partition->readers[reader].full = lane->type;
         return false;
     }
     if (reader == READER_CATCH_UP && !catch_up_wants_more(core, partition, cursor))
         return false;
+    if (bookmark != NULL)
+        bookmark_pass(bookmark, reader, offset, false);
     reader_advance(core, partition, reader, offset + 1, cursor);
     return true;
 }
 
-/* Some cursor wants this offset, though it may not be the record's own. */
+/* Whether the record must wait where it is, though there may be room for it. */
+static bool must_wait(struct core *core, struct partition *partition, enum reader reader, const struct arrival *arrival,
+                      int64_t offset)
+{
+    if (reader != READER_MAIN || !(crowd_stops_reader(partition, offset) || turns_give_way(core, partition)))
+        return false;
+    partition->head_type = arrival->source.lane->type;
+    note_left(core, partition->cursors[0], arrival);
+    return true;
+}
+
+/* Some cursor or bookmark may want this offset, though it may not be the record's own. */
 static bool consider(struct core *core, struct partition *partition, enum reader reader, const struct message *message)
 {
     int64_t offset = message->offset;
@@ -60,25 +84,31 @@ static bool consider(struct core *core, struct partition *partition, enum reader
     struct arrival arrival;
     arrival_read(core, partition->topic, message, &arrival);
     struct lane *lane = arrival.source.lane;
-    struct cursor *cursor = cursor_of(partition, lane);
+    struct bookmark *bookmark;
+    struct cursor *cursor = cursor_reading(partition, lane, &bookmark);
     cursor_bind(core, cursor, lane);
     uint64_t move = arrival.source.carried != NULL ? arrival.source.carried->move : 0;
-    bool repeat = repeats_has(&partition->repeats, move, offset);
-    if (wants(partition, cursor, reader, offset) && !repeat) {
+    bool wanted = wants(partition, cursor, reader, offset);
+    if (wanted && !repeats_has(&partition->repeats, move, offset)) {
         if (arrival.fate == ARRIVAL_UNDECIDED) {
             partition->head_type = lane->type;
             cursor->head_since_wall = clamp64(message->timestamp, 1, core->now.wall);
             return false;
         }
-        if (tier_holds(core, partition, message, arrival.source.carried))
+        if (tier_holds(core, partition, message, arrival.source.carried) ||
+            must_wait(core, partition, reader, &arrival, offset))
             return false;
-        if (!cursor_has_room(core, cursor))
+        if (!cursor_has_room(core, cursor) && !turns_owe(core, partition, 0))
             return pass_over(core, partition, reader, &arrival, offset);
         arrival_find_id(core, partition, &arrival);
-        int64_t size = job_size(&arrival.source);
-        bool room = buffer_has_room(core, lane->type, size) || type_make_room(core, lane->type, size);
-        cursor = cursor_of(partition, lane); /* Making room may have put this very lane behind. */
-        if (wants(partition, cursor, reader, offset)) {
+        int64_t size = job_size(&arrival.source) + turns_reserve(core, partition, lane->type);
+        bool room = buffer_has_room(core, lane->type, size);
+        if (!room) {
+            room = type_make_room(core, lane->type, size);
+            cursor = cursor_reading(partition, lane, &bookmark); /* That may have put this very lane behind. */
+            wanted = wants(partition, cursor, reader, offset);
+        }
+        if (wanted) {
             if (!room)
                 return pass_over(core, partition, reader, &arrival, offset);
             if (move != 0)
@@ -86,6 +116,8 @@ static bool consider(struct core *core, struct partition *partition, enum reader
             admit(core, partition, cursor, &arrival);
         }
     }
+    if (bookmark != NULL)
+        bookmark_pass(bookmark, reader, offset, wanted);
     reader_advance(core, partition, reader, offset + 1, NULL);
     return true;
 }
@@ -93,7 +125,8 @@ static bool consider(struct core *core, struct partition *partition, enum reader
 bool core_is_full_for(struct core *core, const struct partition *partition, enum reader reader)
 {
     const struct job_type *full = partition->readers[reader].full;
-    return full != NULL && core->now.mono < full->share.relieve_mono && !buffer_has_room(core, full, 0);
+    return full != NULL && core->now.mono < full->share.relieve_mono &&
+           !buffer_has_room(core, full, core->buffer->unit + turns_reserve(core, partition, full));
 }
 
 static bool offer(struct core *core, struct partition *partition, enum reader reader, const struct message *message)
@@ -111,7 +144,11 @@ static bool offer(struct core *core, struct partition *partition, enum reader re
     for (size_t i = 0; i < partition->cursor_count; i++)
         if (wants(partition, partition->cursors[i], reader, offset))
             return consider(core, partition, reader, message);
-    reader_advance(core, partition, reader, offset + 1, NULL);
+    /* A bookmark must hear of each record of its lane that goes by. */
+    if (partition->bookmarks.count == 0)
+        reader_advance(core, partition, reader, offset + 1, NULL);
+    else if (!consider(core, partition, reader, message))
+        return false;
     if (reader == READER_MAIN && cursor_next(partition->cursors[0]) > offset + SEEK_DISTANCE)
         reader_seek(core, partition, reader, cursor_next(partition->cursors[0]));
     return true;
@@ -122,6 +159,7 @@ bool core_offer(struct core *core, struct partition *partition, enum reader read
     int64_t position = partition->readers[reader].position;
     if (core->stopping || partition->readers[reader].seek || position < 0)
         return false;
+    partition->heard = true;
     bool taken = message->offset < position || offer(core, partition, reader, message);
     reader_set_holding(core, partition, reader, !taken);
     partition->topic->read += taken;

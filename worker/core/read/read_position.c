@@ -1,6 +1,7 @@
 #include "core/read/read_position.h"
 
 #include "core/log_event.h"
+#include "core/read/bookmark.h"
 #include "core/read/commit.h"
 #include "core/read/topic.h"
 
@@ -24,6 +25,7 @@ void reader_advance(struct core *core, struct partition *partition, enum reader 
 
 void reader_seek(struct core *core, struct partition *partition, enum reader reader, int64_t offset)
 {
+    bookmarks_seek(partition, reader, offset);
     partition->readers[reader].position = offset;
     partition->readers[reader].seek = true;
     reader_set_holding(core, partition, reader, false);
@@ -49,6 +51,7 @@ bool readers_next_effect(struct partitions *partitions, struct effect *out)
 void core_reached(struct core *core, struct partition *partition, enum reader reader, int64_t offset)
 {
     int64_t position = partition->readers[reader].position;
+    partition->heard = true;
     if (!partition->readers[reader].seek && position >= 0 && offset > position)
         reader_advance(core, partition, reader, offset, NULL);
 }
@@ -56,8 +59,9 @@ void core_reached(struct core *core, struct partition *partition, enum reader re
 void core_truncated(struct core *core, struct partition *partition, int64_t log_start)
 {
     int64_t lost = 0;
-    for (size_t i = 0; i < partition->cursor_count; i++)
-        lost = max64(lost, ranges_remove_below(&partition->cursors[i]->todo, log_start));
+    struct cursor *cursor;
+    for (size_t i = 0; (cursor = cursor_or_bookmark(partition, i)) != NULL; i++)
+        lost = max64(lost, ranges_remove_below(&cursor->todo, log_start));
     for (enum reader reader = 0; reader < READERS; reader++)
         if (partition->readers[reader].position >= 0)
             reader_seek(core, partition, reader, max64(log_start, partition->readers[reader].position));
