@@ -17,6 +17,7 @@
 #include "core/read/catch_up.h"
 #include "core/read/commit.h"
 #include "core/read/read_position.h"
+#include "core/read/recall.h"
 #include "core/store/store_sync.h"
 
 #define REOFFER_MS 50      /* Time alone can make room, or end a tier's delay. */
@@ -40,6 +41,7 @@ struct core *core_new(const struct policy *policy, uint64_t seed)
         .arriving = arrival_space_new(),
         .buffer = buffer_new(policy),
         .committer = committer_new(),
+        .recaller = recaller_new(),
         .types = job_types_new(policy),
         .paused = paused_new(NULL, 0),
         .dependencies = dependencies_new(policy),
@@ -81,6 +83,7 @@ void core_free(struct core *core)
     if (core == NULL)
         return;
     free_jobs(core);
+    recaller_free(core);
     tenants_free(core->tenants);
     topics_free(core->topics);
     partitions_free(core->partitions);
@@ -129,6 +132,7 @@ void core_advance(struct core *core)
     attempts_mind_silence(core);
     store_advance(core);
     catch_up_steer(core);
+    recall_advance(core);
     commit_advance(core);
 
     core_wake_by(core, min64(heap_first_key(&core->phases->timers), heap_first_key(&core->tenants->timers)));

@@ -84,6 +84,19 @@ void core_truncated(struct core *core, struct partition *partition, int64_t log_
 /* About once a second. `log_end` counts open transactions, and is NEVER if the partition cannot be reached. `cause` is
  * what may keep records from the main reader: NULL, or a text that lasts for ever. */
 void core_surveyed(struct core *core, struct partition *partition, int64_t log_end, const char *cause);
+/* Also about once a second. It tells a long backlog from a short one. */
+void core_set_log_end(struct partition *partition, int64_t log_end);
+
+/* What workers tell each other about jobs that a pause or a breaker has moved to the wait topic. 0 says nothing. */
+struct recall {
+    int64_t away_until_wall; /* There may be such jobs until then. */
+    int64_t asked_wall;      /* When a worker last asked for them. */
+};
+
+/* After core_advance(): what to tell the fleet, which includes this worker. */
+struct recall core_take_recall(struct core *core);
+/* The last that any worker has told, of each. */
+void core_hear_recall(struct core *core, struct recall heard);
 
 /* ---- Effects, and the events that answer them ---- */
 

@@ -30,6 +30,7 @@ struct core {
     struct arrival_space *arriving;
     struct buffer *buffer;
     struct committer *committer;
+    struct recaller *recaller;
 
     struct job_types *types;
     struct paused *paused;

@@ -6,9 +6,9 @@
 #include "core/dispatch/dependency.h"
 #include "core/dispatch/hold.h"
 #include "core/job/phase.h"
+#include "core/read/bookmark.h"
 #include "core/read/buffer.h"
 #include "core/read/commit.h"
-#include "core/read/cursor.h"
 #include "core/store/store_sync.h"
 
 static enum hold hold_of(const struct core *core, const struct job_type *type, const struct lane *lane)
@@ -97,8 +97,8 @@ static void report_unread(const struct core *core, const struct partition *parti
             hold = hold_of_first(core, CONTAINER_OF(type->lanes.next, struct lane, link));
         note_age(core, &builder->unread[type->index], hold, partition->cursors[0]->head_since_wall);
     }
-    for (size_t i = 1; i < partition->cursor_count; i++) {
-        const struct cursor *cursor = partition->cursors[i];
+    const struct cursor *cursor;
+    for (size_t i = 1; (cursor = cursor_or_bookmark(partition, i)) != NULL; i++) {
         if (cursor->type == NULL || !cursor_is_behind(partition, cursor))
             continue;
         struct lane_report *out = &builder->unread[cursor->type->index];

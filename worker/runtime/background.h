@@ -37,6 +37,7 @@ struct news {
     size_t pause_count;
     uint64_t trusted_epoch;
     struct shapes *shapes;
+    struct recall recall;   /* All zero unless it has changed. */
     struct message renewal; /* For the state topic, if it has a key. */
     struct lookup lookup;
     struct config *config; /* Reloaded. */

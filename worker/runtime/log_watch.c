@@ -95,8 +95,10 @@ static void tell_end(const struct holding *holding, int64_t now_mono)
         cause = "its next record waits for the schema registry, and the workers' logs say why";
     if (cause == NULL && health.high_watermark > holding->readable_end && health.next >= holding->readable_end)
         cause = "a producer's transaction is open, and the records from there on wait for it";
-    int64_t end = cause == NULL && health.backed_up ? 0 : max64(holding->readable_end, health.high_watermark);
-    core_surveyed(holding->kafka_io->options.core, holding->in_core, end, cause);
+    int64_t end = max64(holding->readable_end, health.high_watermark);
+    core_set_log_end(holding->in_core, end);
+    core_surveyed(holding->kafka_io->options.core, holding->in_core, cause == NULL && health.backed_up ? 0 : end,
+                  cause);
 }
 
 void log_watch_tell_ends(struct kafka_io *kafka_io, int64_t now_mono)

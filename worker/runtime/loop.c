@@ -149,6 +149,8 @@ static void take_news(struct loop *loop)
         core_trust_epoch(loop->core, news.trusted_epoch);
         loop->worker->pauses_digest = news.pauses_digest;
     }
+    if (news.recall.away_until_wall != 0)
+        core_hear_recall(loop->core, news.recall);
     bool shapes_are_news = news.shapes != NULL || news.partitions > 0;
     if (news.shapes != NULL) {
         core_set_shapes(loop->core, news.shapes);

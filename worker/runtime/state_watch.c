@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "kafka/shapes.h"
+#include "runtime/recall_record.h"
 
 #define GAP_MS 5000
 #define LENIENT_MS 10000
@@ -31,6 +32,15 @@ static void tell_pauses(struct state_watch *watch)
     news->trusted_epoch = state_trusted_epoch(state);
     background_end_news(watch->background);
     free(all);
+}
+
+static void tell_recall(struct state_watch *watch)
+{
+    struct recall recall = recall_record_read(watch->manifest->state);
+    if (memcmp(&recall, &watch->told_recall, sizeof recall) == 0)
+        return;
+    background_begin_news(watch->background)->recall = watch->told_recall = recall;
+    background_end_news(watch->background);
 }
 
 static enum penstock_status tell_shapes(struct state_watch *watch, struct penstock_error *error)
@@ -90,6 +100,7 @@ enum penstock_status state_watch_refresh(struct state_watch *watch, const struct
     if (began_mono >= watch->lenient_until_mono)
         watch->as_of_wall = began_wall;
     tell_pauses(watch);
+    tell_recall(watch);
     status = tell_shapes(watch, error);
     if (status == PENSTOCK_OK)
         background_confirm_shapes(watch->background, began_mono);

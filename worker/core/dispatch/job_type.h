@@ -28,7 +28,10 @@ struct job_type {
     int64_t pass;       /* Of the last pick. */
     struct share share;
     int64_t output_bytes; /* The part of its share that is outputs yet to be published. */
-    uint32_t lanes_behind;
+    uint32_t lanes_behind, bookmarks;
+    struct {
+        int64_t since_mono, arrived;
+    } watch;                  /* Of how fast it is read while its share is full. */
     int64_t quiet_until_mono; /* No warning of a failed call before this. */
     struct type_counts counts;
 };

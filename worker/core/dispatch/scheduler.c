@@ -11,7 +11,6 @@
 #include "core/job/phase.h"
 #include "core/read/commit.h"
 
-#define STRIDE 720720 /* Divided by the weight. */
 #define TRIAL_SEARCH 64
 #define ROUTE_RECHECK_MS 50
 
@@ -162,13 +161,6 @@ static struct job *peek(struct core *core)
 
 /* ---- The pick ---- */
 
-static void charge(struct lane *lane, int sign)
-{
-    lane->pass += sign * (int64_t)(STRIDE / lane->tenant->weight);
-    if (lane->node.place != 0)
-        heap_set(&lane->type->queued, &lane->node, lane->pass);
-}
-
 /* Gives the job a slot. Returns whether it may be claimed now, or must wait at the gate. */
 static bool take(struct core *core, struct job *job)
 {
@@ -178,7 +170,7 @@ static bool take(struct core *core, struct job *job)
     type->pass = max64(type->pass, heap_first_key(&type->queued));
     list_remove(&type->turn); /* lane_refresh() puts it back, last. */
     job_set_phase(core, job, covered ? JOB_CLAIMING : JOB_GATED);
-    charge(lane, 1);
+    lane_charge(lane, 1);
     job_prefetch(lane->fresh.next);
     if (!covered)
         list_append(&core->scheduler->gated, &job->link);
@@ -233,7 +225,7 @@ void scheduler_end_privileges(struct core *core, struct job *job)
 
 void scheduler_undo(struct core *core, struct job *job)
 {
-    charge(job->position.lane, -1);
+    lane_charge(job->position.lane, -1);
     if (job->position.partition == NULL || job->known.unsaved != UNSAVED_NOTHING)
         job_proceed(core, job);
     else

@@ -10,8 +10,6 @@
 #define DOUBLINGS_MAX 6
 #define LONG_WAIT_MS 30000  /* From this on, a wait is spent in the wait topic. */
 #define MOVE_MARGIN_MS 1000 /* The shortest trip through the wait topic. */
-#define EVICTION_MIN_MS 4000
-#define EVICTION_MAX_MS 300000
 
 static struct step just(enum step_kind kind)
 {
@@ -120,13 +118,17 @@ static struct start next_start(const struct job *job, const struct view *view)
     return start;
 }
 
-/* A job that makes room stays away as long as it has been held, or as its breaker stays open. */
+/* A job that makes room stays away as long as it has been held, or as its breaker stays open. That is
+ * rounded down to one tier, so that it takes a single hop and is never between two when it is recalled. */
 static int64_t eviction_ms(const struct job *job, const struct view *view, struct start start)
 {
     int64_t held_ms = start.reason != WAIT_NOTHING ? 0 : view->now->wall - job->input.since_wall;
     if (view->shut_until_mono != 0)
         held_ms = max64(held_ms, view->shut_until_mono - view->now->mono);
-    return clamp64(held_ms, EVICTION_MIN_MS, EVICTION_MAX_MS);
+    int32_t tier = EVICTION_TIER_MIN;
+    while (tier < EVICTION_TIER_MAX && wait_tier_ms(tier + 1) <= held_ms)
+        tier++;
+    return wait_tier_ms(tier);
 }
 
 /* How long it should spend in the wait topic, or 0 if it stays in memory. */

@@ -12,6 +12,10 @@
 
 #include "core/job/job.h"
 
+/* The tiers of the wait topic to which a job moves to make room. */
+#define EVICTION_TIER_MIN 1
+#define EVICTION_TIER_MAX 4
+
 enum step_kind {
     /* These change only the job, which is then decided again at once. */
     STEP_TAKE_OVER,      /* Another copy's call gave no result, so its effect is unknown. */

@@ -11,6 +11,7 @@
 #include "core/read/partition.h"
 
 #define BY_KEY (-1)
+#define EVICTION_SLACK_MS 500 /* Its time away was one whole tier when that was decided, a moment ago. */
 
 static bool has_lost_its_output(const struct job *job)
 {
@@ -155,7 +156,8 @@ static struct publication write_move(const struct core *core, struct job *job, s
         envelope.record = job->outbox.as->record;
         envelope.steps = (struct bytes){0};
     }
-    return moved(core, job, &envelope, tier_for(job->outbox.wake_wall - core->now.wall), space);
+    int64_t wait_ms = job->outbox.wake_wall - core->now.wall + (job->position.evicted ? EVICTION_SLACK_MS : 0);
+    return moved(core, job, &envelope, tier_for(wait_ms), space);
 }
 
 static struct publication write_entry(const struct core *core, struct job *job, struct publication_space *space)

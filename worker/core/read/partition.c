@@ -5,12 +5,14 @@
 #include "core/dispatch/job_type.h"
 #include "core/dispatch/scheduler.h"
 #include "core/job/lifetime.h"
+#include "core/read/bookmark.h"
 #include "core/read/commit.h"
-#include "core/read/cursor.h"
 #include "core/read/inheritance.h"
 #include "core/read/read_position.h"
+#include "core/read/recall.h"
 #include "core/read/replaced_log.h"
 #include "core/read/topic.h"
+#include "core/read/turns.h"
 
 struct partitions *partitions_new(void)
 {
@@ -60,6 +62,9 @@ static struct partition *take_over(struct core *core, struct topic *topic, const
         .holes_redis = checkpoint->oldest_redis,
     };
     list_append(&core->partitions->all, &partition->link);
+    core->partitions->count++;
+    turns_begin_round(core);
+    recall_soon(core);
     for (size_t i = 0; i < checkpoint->count; i++)
         inherit(core, partition, &checkpoint->entries[i], assignment->log_end);
     commit_now(core, partition);
@@ -95,11 +100,14 @@ static void give_up(struct core *core, struct partition *partition)
             job_disown(core, item->job);
     }
     open_offsets_tidy(&partition->open);
+    while (partition->bookmarks.count > 0)
+        bookmark_remove(core, partition, partition->bookmarks.count - 1);
     while (partition->cursor_count > 0)
         cursor_remove(core, partition, partition->cursor_count - 1);
     for (enum reader reader = 0; reader < READERS; reader++)
         reader_set_holding(core, partition, reader, false);
     list_remove(&partition->link);
+    core->partitions->count--;
     list_remove(&partition->seeking);
     free(partition->repeats.slots);
     free(partition);

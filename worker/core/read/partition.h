@@ -8,20 +8,33 @@
 
 #include "base/list.h"
 #include "base/switches.h"
+#include "base/table.h"
 #include "core/job/doubt.h"
 #include "core/parts.h"
+#include "core/read/milestones.h"
 #include "core/read/open_offsets.h"
 #include "core/read/repeats.h"
 #include "core/read/stall.h"
 #include "model/checkpoint.h"
 
 #define STEER_INTERVAL_MS 2
+#define BOOKMARKS_STEERED_PER_MS 512
 
 struct reader_state {
     int64_t position;      /* It has given all below this; -1 while stopped. */
     bool seek;             /* The caller has yet to be told of `position`. */
     bool holding;          /* It has a record that was refused. */
     struct job_type *full; /* Whose lack of room it waits on. */
+};
+
+/* bookmark.h tells what these are. */
+struct bookmarks {
+    struct bookmark **items;
+    size_t count, capacity;
+    struct table by_lane;
+    int64_t floor; /* None may go below this offset. */
+    size_t fed;    /* None before this index needs the catch-up reader to go on. */
+    bool overdue;  /* The main reader has been ahead of them for too long. */
 };
 
 struct partition {
@@ -33,6 +46,10 @@ struct partition {
     struct open_offsets open;
     struct cursor *cursors[CURSORS_MAX]; /* The main one is first. */
     size_t cursor_count;
+    struct bookmarks bookmarks;
+    struct milestones milestones;
+    int64_t log_end; /* As last told, or 0. */
+    bool heard;      /* The main reader has given a record, or found none. */
 
     struct reader_state readers[READERS];
     int64_t visit_end_mono;     /* When the catch-up reader may leave the cursors that it feeds. */
@@ -51,10 +68,14 @@ struct partition {
 
 struct partitions {
     struct list all;
-    struct list steered; /* Those with a cursor besides the main one. */
+    struct list steered; /* Those with a bookmark, or a cursor besides the main one. */
     struct list seeking; /* Those with a seek to hand out. */
-    size_t cursor_count, readers_holding;
+    size_t count, cursor_count, bookmark_count, readers_holding;
     int64_t steer_mono, steered_mono; /* The next time, and the last. */
+    struct {
+        int64_t end_mono, recount_mono;
+        size_t unheard;
+    } round; /* Of first turns. */
 };
 
 struct partitions *partitions_new(void);
@@ -73,7 +94,8 @@ static inline enum tenure partition_tenure(const struct partition *partition, in
 /* A cursor has moved, or room has changed. Steering looks at every cursor, so it is not done each time. */
 static inline void partitions_steer_soon(struct partitions *partitions)
 {
-    partitions->steer_mono = min64(partitions->steer_mono, partitions->steered_mono + STEER_INTERVAL_MS);
+    int64_t interval_ms = STEER_INTERVAL_MS + (int64_t)(partitions->bookmark_count / BOOKMARKS_STEERED_PER_MS);
+    partitions->steer_mono = min64(partitions->steer_mono, partitions->steered_mono + interval_ms);
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "core/read/progress.h"
 
 #include "core/job/job.h"
+#include "core/read/crowd.h"
 #include "core/read/topic.h"
 
 #define MARGIN_MIN 32
@@ -89,6 +90,7 @@ static void gather(struct core *core, struct partition *partition, struct checkp
         holes |= ranges_count(&cursor->todo) > 1;
     }
     holes |= add_jobs(core, partition, checkpoint, inherited);
+    int64_t crowd_redis = crowd_add_to_checkpoint(core, partition, checkpoint, inherited);
     checkpoint->offset = NEVER;
     for (size_t i = 0; i < partition->cursor_count; i++) {
         struct ranges *unfinished = &checkpoint->entries[i].unfinished;
@@ -97,7 +99,7 @@ static void gather(struct core *core, struct partition *partition, struct checkp
         checkpoint->offset = min64(checkpoint->offset, ranges_at(unfinished, 0).start);
         any_inherited |= inherited[i] > 0;
     }
-    if (!holes && !any_inherited && partition->cursor_count == 1)
+    if (!holes && !any_inherited && !list_linked(&partition->steered))
         partition->holes_redis = NEVER;
 
     int64_t admitted_mono = partition->open.jobs > 0 ? partition->open.items[0].job->input.admitted_mono : NEVER;
@@ -106,10 +108,11 @@ static void gather(struct core *core, struct partition *partition, struct checkp
     checkpoint->epoch = core->redis.epoch;
     /* Every write that Redis has not yet answered comes after its last answer. */
     checkpoint->since_redis = min64(core->redis.time_redis, any_inherited ? partition->handover.since_redis : NEVER);
+    checkpoint->since_redis = min64(checkpoint->since_redis, crowd_redis);
     checkpoint->oldest_redis = min64(min64(checkpoint->since_redis, partition->holes_redis),
                                      earliest_redis_from_mono(&core->now, admitted_mono));
     /* A deploy may have all that was finished ahead of a lane read again. */
-    if (partition->cursor_count > 1)
+    if (list_linked(&partition->steered))
         partition->holes_redis = checkpoint->oldest_redis;
 }
 
