@@ -140,7 +140,7 @@ def test_ten_thousand_tenants_with_a_few_jobs_each_all_finish(fleet, gateway, si
 @sizes(100, 2000)
 def test_a_deep_backlog_of_equal_tenants_is_read_less_than_twice(fleet, gateway, size):
     fleet.config |= {"buffer": {"jobs": 1000}, "tenants": {"default": {"concurrency": 2}}}
-    fleet.job()
+    fleet.job(keep="30m")  # Too short for bookmarks, which a slow machine would otherwise bring about.
     records = jobs_of(ids(100, "tenant"), size)
     fleet.produce(records)
     fleet.start()
@@ -148,6 +148,78 @@ def test_a_deep_backlog_of_equal_tenants_is_read_less_than_twice(fleet, gateway,
     fleet.assert_charged_once(names(records))
     wait_until(lambda: fleet.metric("jobs_total", ending="done") == len(records))
     assert len(records) <= fleet.metric("records_read_total", topic=fleet.topic("charge")) < 2 * len(records)
+
+
+def crowd_of(tenants, each, in_runs):
+    records = jobs_of(ids(tenants, "flood"), each)
+    return sorted(records, key=lambda record: record.header("tenant")) if in_runs else records
+
+
+@pytest.mark.parametrize("in_runs", [False, True])
+@sizes(100, 1000)
+def test_quiet_tenants_pass_a_crowd_of_floods(fleet, gateway, size, in_runs):
+    fleet.config |= {"buffer": {"jobs": 10 * size}, "tenants": {"default": {"rate": "1/h", "burst": 1}}}
+    fleet.job()
+    early, late = (jobs_of(ids(50, prefix), 1) for prefix in ("early", "late"))
+    crowd = crowd_of(size, size, in_runs)
+    for record in crowd:
+        record.timestamp = int((time.time() - 3600) * 1000)
+    fleet.produce(crowd + early)
+    worker = fleet.start()
+    wait_charged(fleet, early, timeout=400)
+    fleet.produce(late)
+    wait_charged(fleet, late)
+    wait_until(lambda: len(gateway.ledger) == size + 100, "each of the crowd to have had its one call")
+    assert fleet.read("wait") == fleet.read("ready") == [], "the crowd was copied"
+    assert fleet.committed()[0] <= size
+    wait_until(lambda: worker.metrics().max("oldest_job_age_seconds", held="limit") >= 3600)
+
+
+def pass_a_crowd_and_change_hands(fleet, gateway, program=None):
+    """The next owner gets a checkpoint that cannot name the lanes. No job may be repeated, lost or doubted."""
+    fleet.config |= {"buffer": {"jobs": 300}, "tenants": {"default": {"rate": "1/h", "burst": 2}}}
+    fleet.job(order="key", reconcile=False, on_unknown="review")
+    crowd, quiet = crowd_of(50, 20, in_runs=False), jobs_of(ids(40, "quiet"), 1)
+    for record in crowd:
+        record.key = "same"
+    fleet.produce(crowd + quiet)
+    worker = fleet.start()
+    wait_charged(fleet, quiet + crowd[:100])
+    worker.stop()
+    del fleet.config["tenants"]
+    fleet.start(program=program)
+    fleet.assert_charged_once(names(crowd + quiet))
+    for tenant in ids(50, "flood"):
+        assert [call.id for call in gateway.ledger if call.tenant == tenant] == ids(20, tenant)
+    assert fleet.read("review") == fleet.read("dead") == []
+
+
+def test_a_crowd_that_changes_hands_keeps_order_and_repeats_nothing(fleet, gateway):
+    pass_a_crowd_and_change_hands(fleet, gateway)
+
+
+@pytest.mark.slow
+def test_a_release_takes_over_a_crowd(fleet, gateway, release):
+    pass_a_crowd_and_change_hands(fleet, gateway, release.program)
+
+
+@sizes(60, 1000)
+def test_each_of_many_backlogged_partitions_is_read_while_no_job_ends(fleet, gateway, size):
+    gateway.script = lambda call: Reply(hang=FOREVER)
+    fleet.config |= {"buffer": {"jobs": 10 * size}, "slots": 4}
+    fleet.job(partitions=size, tenant=None, timeouts={"attempt": "10m"})
+    past = {"penstock-deadline": "2020-01-01T00:00:00Z"}  # Such a job is dead once it has been read.
+    fleet.produce(
+        Record(
+            headers={"id": f"{partition}-{number}", **(past if number == 0 else {})},
+            partition=partition,
+            value=bytes(500),
+        )
+        for partition in range(size)
+        for number in range(200)
+    )
+    fleet.start()
+    assert {entry.header("penstock-id") for entry in fleet.entries("dead", size)} == {f"{n}-0" for n in range(size)}
 
 
 def test_four_hundred_tenants_with_dead_endpoints_hold_up_no_other(fleet, gateway):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from support import Reply, holds_for, ids, wait_until
+from support import Record, Reply, holds_for, ids, wait_until
 
 
 def instant(seconds):
@@ -108,3 +108,48 @@ def test_an_outage_longer_than_the_total_timeout_kills_no_job_that_was_not_tried
     holds_for(1, lambda: reasons(fleet.read("dead")).keys() <= {"tried"})
     fleet.assert_charged_once(ids(20))
     assert reasons(fleet.read("dead")) == {"tried": "deadline"}
+
+
+def send_held_jobs(fleet, tenants, each):
+    """They are so old that they would stay in the wait topic for longer than a test waits. Returns their ids."""
+    records = [
+        Record(headers={"id": f"{tenant}-{number}", "tenant": tenant}, timestamp=ago(3600))
+        for number in range(each)
+        for tenant in tenants
+    ]
+    fleet.produce(records)
+    fleet.send("healthy")
+    wait_until(lambda: "healthy" in fleet.gateway.charged())
+    wait_until(lambda: any(job.partition == 4 for job in fleet.read("wait")))
+    return [*(record.header("id") for record in records), "healthy"]
+
+
+def test_jobs_that_made_room_behind_breakers_come_back_when_those_close(fleet, gateway):
+    sick = set(ids(60, "tenant"))
+    gateway.script = lambda call: Reply(429 if call.tenant in sick else 200)
+    fleet.config |= {"buffer": {"jobs": 300}, "retry_budget": {"min_per_second": 1000}}
+    fleet.config["dependencies"] = {"hooks": {"breaker": {"failures": 1, "open_for": "1s", "per": "tenant"}}}
+    fleet.job(dependency="hooks", retry={"max_attempts": "unlimited"})
+    fleet.start_many(2)
+    fleet.send("not-yet", headers={"penstock-not-before": instant(time.time() + 900)})
+    wanted = send_held_jobs(fleet, sick, 10)
+    sick.clear()
+    wait_until(lambda: len(gateway.ledger) >= len(wanted))
+    assert gateway.charged() == dict.fromkeys(wanted, 1)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_jobs_that_made_room_in_a_pause_come_back_when_it_is_lifted(fleet, gateway, restart):
+    fleet.config["buffer"] = {"jobs": 300}
+    fleet.job()
+    worker = fleet.start()
+    tenants = ids(60, "tenant")
+    fleet.produce((Record(key=f"pause/tenant/{tenant}", value="{}") for tenant in tenants), "state")
+    fleet.cli("pause", "--tenant", "last")  # It returns once the worker has heard of it, and so of the others.
+    wanted = send_held_jobs(fleet, tenants, 10)
+    if restart:
+        worker.stop()
+    fleet.produce((Record(key=f"pause/tenant/{tenant}", value=None) for tenant in tenants), "state")
+    if restart:
+        fleet.start()
+    fleet.assert_charged_once(wanted)
