@@ -218,7 +218,7 @@ void faults_start(struct sim *sim)
     sim_at(sim, sim->heals_at, heal, NULL, NULL);
     sim->calm = sim->flood || (sim->change == CHANGE_NONE && chance(sim, 6));
     if (sim->flood) {
-        operator_pause(sim, sim->flood != FLOOD_FAILING && chance(sim, 30));
+        operator_pause(sim, sim->flood < FLOOD_FAILING && chance(sim, 30));
         return;
     }
     sim->sick_percent = (int)draw(sim, 0, chance(sim, 30) ? 80 : 30);

@@ -70,7 +70,7 @@ static int64_t succeed(struct sim *sim, struct attempt *attempt)
 {
     int64_t returns = promptly(sim, attempt);
     if (sim->flood)
-        returns = sim->now + (attempt->op->floods && sim->flood != FLOOD_FAILING ? FLOOD_CALL_MS : 5);
+        returns = sim->now + (attempt->op->floods && !flood_fails(sim) ? FLOOD_CALL_MS : 5);
     attempt->result.outcome = PENSTOCK_DONE;
     attempt->lands = true;
     attempt->lands_at = draw(sim, sim->now, returns);
@@ -161,7 +161,7 @@ void gateway_call(struct sim *sim, struct process *process, const struct call *c
         returns = reconcile(sim, attempt, sick);
     else if (op->poison)
         sim_at(sim, sim->now + draw(sim, 0, 5), poison_acts, process, NULL);
-    else if (op->floods && sim->flood == FLOOD_FAILING && sim->now < sim->heals_at)
+    else if (op->floods && flood_fails(sim) && sim->now < sim->heals_at)
         returns = throttle(sim, attempt);
     else if (!sick)
         returns = succeed(sim, attempt);

@@ -275,6 +275,7 @@ static bool read_some(struct sim *sim, struct process *process, struct holding *
     struct cursor *cursor = &holding->cursors[reader];
     if (holding->partition == NULL || cursor->offset < 0 || cursor->reached == log->end || cursor->offset > log->end)
         return false;
+    core_set_log_end(holding->partition, log->end);
     if (holding->memory.life != log->life && log->new_leader)
         return false; /* The client sees by the leader's epoch that the log has changed, and a survey follows. */
     if (holding->memory.life != log->life)

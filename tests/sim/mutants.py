@@ -12,7 +12,16 @@ from pathlib import Path
 
 SEEDS = os.environ.get("SEEDS", "20000")
 # These show only where a bound of the core is reached.
-TIGHT = {"forget_a_loss_when_ranges_merge", "date_a_checkpoint_by_a_lost_clock"}
+TIGHT = {
+    "forget_a_loss_when_ranges_merge",
+    "date_a_checkpoint_by_a_lost_clock",
+    "let_a_crowd_fill_the_buffer",
+    "move_a_bookmark_past_its_jobs",
+    "leave_bookmarks_out_of_the_checkpoint",
+    "date_a_crowd_by_its_last_commit",
+    "promote_a_bookmark_as_if_untouched",
+    "leave_jobs_away_after_a_pause",
+}
 
 
 def mutants() -> list[str]:

@@ -68,13 +68,27 @@ static void plot_trial(struct sim *sim)
     sim->sick_percent = (int)draw(sim, 50, 90);
 }
 
+/* More tenants fall behind than a tight build has cursors for, while partitions move and records go. */
+static void plot_crowd(struct sim *sim)
+{
+    struct policy *policy = &sim->setup.policy;
+    policy->tenant_count = 1;
+    sim->setup.tenants[0].limit = (struct limit_policy){0}; /* Its jobs end far ahead of the others'. */
+    policy->default_tenant.limit =
+        (struct limit_policy){.concurrency = 1, .requests = {(double)draw(sim, 1, 10) / 10, 1}};
+    policy->buffer_jobs = policy->slots + (uint32_t)draw(sim, 8, 16);
+    policy->session_ms = draw(sim, 6 * SECOND, 8 * SECOND);
+    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++)
+        type->keep_ms = chance(sim, 70) ? draw(sim, 10 * SECOND, 20 * SECOND) : DAY;
+    sim->split = 1;
+    sim->faults |= 1U << FAULT_CRASH | 1U << FAULT_REBALANCE | (unsigned)chance(sim, 50) << FAULT_REDIS_FLUSH;
+}
+
 void plot_draw(struct sim *sim)
 {
-    static void (*const plots[PLOTS])(struct sim *) = {[PLOT_EXPIRY] = plot_expiry,
-                                                       [PLOT_SLEEPER] = plot_sleeper,
-                                                       [PLOT_STRAGGLER] = plot_straggler,
-                                                       [PLOT_OVERRUN] = plot_overrun,
-                                                       [PLOT_TRIAL] = plot_trial};
+    static void (*const plots[PLOTS])(struct sim *) = {
+        [PLOT_EXPIRY] = plot_expiry,   [PLOT_SLEEPER] = plot_sleeper, [PLOT_STRAGGLER] = plot_straggler,
+        [PLOT_OVERRUN] = plot_overrun, [PLOT_TRIAL] = plot_trial,     [PLOT_CROWD] = plot_crowd};
     if (sim->calm || !chance(sim, PLOT_PERCENT))
         return;
     sim->plot = (enum plot)draw(sim, PLOT_NONE + 1, PLOTS - 1);

@@ -62,6 +62,7 @@ static void take_turn(struct sim *sim, struct process *unused, void *data)
     }
     if (process->core == NULL)
         return;
+    recall_tell(sim, process);
     if (process->stopping && core_stopped(process->core))
         group_revoke(sim, process);
 
@@ -104,6 +105,7 @@ void process_start(struct sim *sim, struct host *host)
         core_set_trace(process->core, print_move, process);
     process_set_time(sim, process);
     operator_brief(sim, process, NULL);
+    recall_hear(sim, process, NULL);
     process->last_commit = deploy_announce(sim, process); /* It joins after that. */
     group_join(sim, process);
     if (sim->loses_logs)

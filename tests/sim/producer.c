@@ -202,6 +202,8 @@ static void join_flood(struct sim *sim, struct order *order)
     order->floods = chance(sim, 85);
     if (sim->flood == FLOOD_TENANT)
         order->tenant = order->floods ? 0 : 1 + draw_index(sim, SIM_TENANTS - 1);
+    if (sim->flood >= FLOOD_CROWD)
+        order->tenant = order->floods ? draw_index(sim, CROWD_TENANTS) : CROWD_TENANTS;
     if (sim->flood == FLOOD_TYPE)
         order->type = &sim->setup.types[!order->floods];
 }
@@ -211,6 +213,10 @@ void producer_start(struct sim *sim)
     struct op *(*last)[SIM_TENANTS][KEYS] = sim_alloc(sim, SIM_TYPES_MAX * sizeof *last);
     int count = (int)(sim->flood ? draw(sim, 150, 250) : draw(sim, 5, chance(sim, 25) ? 160 : 60));
     int flooding = (int)draw(sim, 0, 80);
+    if (sim->plot == PLOT_CROWD) {
+        count = (int)draw(sim, 80, 160);
+        flooding = 10;
+    }
     int repeating = (int)draw(sim, 0, 15);
     int64_t span = sim->flood ? 5 * SECOND : sim->heals_at;
     int64_t bursts = draw(sim, 1, 8);

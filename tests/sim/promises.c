@@ -1,7 +1,8 @@
 /* promises.c: the judge of each operation: not lost, not retried blindly, in order, never early, and not held up. */
 #include "tests/sim/sim.h"
 
-#define QUIET_WAIT_MS (5 * SECOND) /* Enough for a few rebalances at the start, and far less than a flood takes. */
+#define QUIET_WAIT_MS (5 * SECOND)   /* Enough for a few rebalances at the start, and far less than a flood takes. */
+#define RECALL_WAIT_MS (15 * SECOND) /* For the last Retry-After, a trial and a recall. */
 
 bool is_lost(struct sim *sim, struct op *op, int64_t since)
 {
@@ -128,6 +129,8 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         sim_fail(sim, op, "an attempt outlives the producer's deadline");
     if (sim->flood && !op->floods && op->attempts == NULL && sim->now > op->written + QUIET_WAIT_MS)
         sim_fail(sim, op, "a flood held it up for %lld ms", (long long)(sim->now - op->written));
+    if (sim->flood == FLOOD_BROKEN && sim->now > max64(op->written, sim->heals_at) + RECALL_WAIT_MS)
+        sim_fail(sim, op, "it starts %lld ms after its receiver came back", (long long)(sim->now - sim->heals_at));
     judge_repeat(sim, attempt);
     judge_order(sim, attempt);
     if (op->twin != NULL)

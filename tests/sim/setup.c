@@ -169,19 +169,35 @@ static void draw_workflow(struct sim *sim)
     }
 }
 
+static void draw_crowd(struct sim *sim)
+{
+    struct policy *policy = &sim->setup.policy;
+    struct type_policy *type = &sim->setup.types[0];
+    sim->split = 1;
+    policy->tenant_count = 0;
+    policy->default_tenant.limit.concurrency = sim->flood == FLOOD_CROWD;
+    policy->slots += CROWD_TENANTS;
+    policy->budget.min_per_second = 1000;
+    type->keep_ms = DAY;
+    type->retry = (struct retry_policy){.base_ms = 200, .cap_ms = SECOND};
+    for (size_t i = 0; i < SIM_DEPENDENCIES; i++)
+        sim->setup.dependencies[i].breaker =
+            (struct breaker_policy){.failures = 2, .open_ms = SECOND, .per_tenant = true};
+}
+
 static void draw_flood(struct sim *sim)
 {
     static const char *const names[] = {"charge", "refund"};
     struct setup *setup = &sim->setup;
-    size_t count = sim->flood == FLOOD_TYPE || chance(sim, 40) ? 2 : 1;
+    size_t count = sim->flood == FLOOD_TYPE || (sim->flood < FLOOD_CROWD && chance(sim, 40)) ? 2 : 1;
     for (size_t i = 0; i < count; i++) {
         struct type_policy *type = add_type(sim, names[i]);
         feed(sim, type, &user_topics[0], count > 1);
-        if (sim->flood == FLOOD_TENANT) {
+        if (sim->flood == FLOOD_TENANT || sim->flood >= FLOOD_CROWD) {
             type->tenanted = true;
             type->tenant = (struct selector){.kind = SELECT_HEADER, .name = "tenant"};
         }
-        type->ordered = sim->flood != FLOOD_FAILING && chance(sim, 40);
+        type->ordered = !flood_fails(sim) && chance(sim, 40);
         type->limit = (struct limit_policy){.concurrency = sim->flood == FLOOD_TYPE && i == 0};
         type->priority = PRIORITY_NORMAL;
         type->queue_ms = type->promote_ms = 0;
@@ -192,6 +208,8 @@ static void draw_flood(struct sim *sim)
     setup->policy.slots = (uint32_t)draw(sim, 3, 8);
     setup->policy.buffer_jobs = (uint32_t)draw(sim, 32, 100);
     setup->policy.buffer_bytes = 1 << 25;
+    if (sim->flood >= FLOOD_CROWD)
+        draw_crowd(sim);
 }
 
 void setup_draw(struct sim *sim)
@@ -207,10 +225,9 @@ void setup_draw(struct sim *sim)
                               .types = setup->types};
     memcpy(policy->topics, own_topics, sizeof own_topics);
     sim->policy = policy;
-    /* Promise 5 ends where the cursors do, and a tight build has hardly any. */
-    sim->flood = chance(sim, 4) && CURSORS_ALLOWED > 2 * SIM_TENANTS
-                     ? (enum flood)draw(sim, FLOOD_TENANT, FLOOD_FAILING)
-                     : FLOOD_NONE;
+    /* A tight build has too few cursors to tell job types apart. */
+    enum flood first_flood = CURSORS_ALLOWED > 2 * SIM_TENANTS ? FLOOD_TENANT : FLOOD_CROWD;
+    sim->flood = chance(sim, 6) ? (enum flood)draw(sim, first_flood, FLOOD_BROKEN) : FLOOD_NONE;
     sim->hasty = chance(sim, 15);
     sim->host_count = (size_t)draw(sim, 1, HOSTS_MAX);
     sim->split = (int32_t)draw(sim, 1, SPLIT_MAX);

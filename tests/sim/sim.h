@@ -23,6 +23,7 @@
 #define SIM_TYPES_MAX 10
 #define SIM_TENANTS 5
 #define DEFAULT_TENANT 3 /* Its place in tenant_names. */
+#define CROWD_TENANTS 4  /* The first so many. */
 #define SIM_DEPENDENCIES 3
 #define USER_TOPICS 3
 #define SPLIT_MAX 3 /* Partitions of a user's topic, or of the ready topic. */
@@ -283,12 +284,14 @@ enum change {
 /* A run that is judged by promise 5: most of its jobs get nowhere, and nothing else is in the way of the rest. */
 enum flood {
     FLOOD_NONE,
-    FLOOD_TENANT, /* They are one tenant's, which is paused or held to one slow call at a time, */
-    FLOOD_TYPE,   /* or one job type's, */
-    FLOOD_FAILING /* or anybody's, and fail again and again. */
+    FLOOD_TENANT,  /* They are one tenant's, which is paused or held to one slow call at a time, */
+    FLOOD_TYPE,    /* or one job type's, */
+    FLOOD_FAILING, /* or anybody's, and fail again and again. */
+    FLOOD_CROWD,   /* They are those of more tenants than a tight build has cursors for, each held to one slow call, */
+    FLOOD_BROKEN   /* or behind its own breaker. When that closes, they must not be held up either. */
 };
 
-enum plot { PLOT_NONE, PLOT_EXPIRY, PLOT_SLEEPER, PLOT_STRAGGLER, PLOT_OVERRUN, PLOT_TRIAL, PLOTS };
+enum plot { PLOT_NONE, PLOT_EXPIRY, PLOT_SLEEPER, PLOT_STRAGGLER, PLOT_OVERRUN, PLOT_TRIAL, PLOT_CROWD, PLOTS };
 
 enum tracing { TRACE_NONE, TRACE_FOCUS, TRACE_ALL };
 
@@ -331,6 +334,7 @@ struct sim {
     struct pause pause;
     bool paused;
     uint64_t trusted_epoch;
+    struct recall recall;
 
     struct log logs[LOGS_MAX];
     size_t log_count;
@@ -401,6 +405,11 @@ static inline bool allowed(const struct sim *sim, enum fault fault)
 static inline bool mishap(struct sim *sim, enum fault fault)
 {
     return allowed(sim, fault) && chance(sim, sim->mishap_percent);
+}
+
+static inline bool flood_fails(const struct sim *sim)
+{
+    return sim->flood == FLOOD_FAILING || sim->flood == FLOOD_BROKEN;
 }
 
 static inline void tally(struct sim *sim, enum tally which)
@@ -507,6 +516,11 @@ event_fn process_stop;
 void process_crash(struct sim *sim, struct process *process);
 /* Frees the core. The host starts another process after a while. */
 void process_exit(struct sim *sim, struct process *process);
+
+/* ---- recall.c ---- */
+
+void recall_tell(struct sim *sim, struct process *process);
+event_fn recall_hear;
 
 /* ---- effects.c ---- */
 
