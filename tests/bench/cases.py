@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 import dead_letters
+import fairness
 import history
 import restarts
 import sharing
@@ -251,6 +252,11 @@ CASES = {
     "latency/bare": Case(partial(latency, bare=True)),
     "flood/penstock": Case(flood),
     "flood/parallel-consumer": Case(flood_peer),
+    "fairness/crowd": Case(partial(fairness.crowd, in_runs=False)),
+    "fairness/crowd-in-runs": Case(partial(fairness.crowd, in_runs=True)),
+    "fairness/partitions": Case(fairness.partitions),
+    "fairness/pause": Case(partial(fairness.recall, paused=True)),
+    "fairness/breaker": Case(partial(fairness.recall, paused=False)),
     "scale/backlog": Case(partial(scale, name="backlog", backlog=10)),
     "scale/tenants": Case(partial(scale, name="tenants", tenants=100_000)),
     "scale/partitions": Case(partial(scale, name="partitions", partitions=1000)),

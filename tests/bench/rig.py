@@ -26,7 +26,7 @@ Figures = dict[str, float]
 
 @dataclass(frozen=True)
 class Load:
-    """Jobs numbered from `first`. Tenants and keys take turns, and are named `prefix` and a number."""
+    """Jobs numbered from `first`. Tenants and keys take turns of `run` jobs, and are named `prefix` and a number."""
 
     count: int
     first: int = 0
@@ -34,6 +34,7 @@ class Load:
     tenants: int = 100
     keys: int = 10_000
     prefix: str = "t"
+    run: int = 1
     rate: int = 0
     not_before: str = ""
 
