@@ -26,5 +26,5 @@ bench: ## Measure penstock and its peers (ONLY=case RUNS=3 JOBS=1000000)
 	@$(SUBMAKE) all $(BENCH_PROGRAMS)
 	@$(BENCH_PYTHON) tests/bench/bench.py $(RUNS:%=--runs %) $(JOBS:%=--jobs %) $(ARGS) $(ONLY:%='%')
 
-bench-report: ## Copy the last measurements into docs/performance.md and its chart
+bench-report: ## Copy the last measurements into docs/performance.md and tests/bench/report.md
 	@$(BENCH_PYTHON) tests/bench/report.py

@@ -1,20 +1,23 @@
-"""Judges the results against the targets, and writes the tables and chart of docs/performance.md."""
+"""Writes the tables and chart of docs/performance.md, and the report that judges the results by their targets."""
 
 import json
 import re
 import shutil
 import statistics
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from html import escape
+
+from targets import KEEP_OFF, PENSTOCK, TARGETS, Target
 
 from support import BUILD, ROOT
 
 RESULTS = BUILD / "tests/bench/results.json"
 PAGE = ROOT / "docs/performance.md"
 NOT_MEASURED = "not measured"
-PENSTOCK = "throughput/async"
+REPORT = ROOT / "tests/bench/report.md"
 CONTENDERS = {
+    KEEP_OFF: "penstock, keep: off",
+    f"{KEEP_OFF}-caps": "penstock, keep: off, tenant caps",
     PENSTOCK: "penstock, asynchronous handler",
     "throughput/async-caps": "penstock, asynchronous, tenant caps",
     "throughput/pool": "penstock, blocking handler",
@@ -23,93 +26,31 @@ CONTENDERS = {
     "peers/spring": "Spring Kafka",
     "peers/parallel-consumer": "Parallel Consumer",
 }
-
-
-@dataclass(frozen=True)
-class Target:
-    """A figure, or its ratio to (or, with `minus`, its distance from) the same figure of another case."""
-
-    text: str
-    case: str
-    figure: str
-    least: float | None = None
-    most: float | None = None
-    against: str = ""
-    minus: bool = False
-
-
-TARGETS = [
-    Target("Jobs/s, against the Go loop", PENSTOCK, "jobs_per_s", least=1, against="peers/go"),
-    Target("Jobs/s, against Spring Kafka", PENSTOCK, "jobs_per_s", least=1.4, against="peers/spring"),
-    Target("Jobs/s, against Parallel Consumer", PENSTOCK, "jobs_per_s", least=2.5, against="peers/parallel-consumer"),
-    Target("Jobs/s on the pool, against the Go loop", "throughput/pool", "jobs_per_s", least=1, against="peers/go"),
-    Target("Jobs/s with tenant caps, against without", f"{PENSTOCK}-caps", "jobs_per_s", least=0.85, against=PENSTOCK),
-    Target("CPU a job, against the Go loop", PENSTOCK, "cpu_us", most=0.7, against="peers/go"),
-    Target("Memory, against the Go loop", PENSTOCK, "peak_mb", most=0.5, against="peers/go"),
-    Target("Memory, against Spring Kafka", PENSTOCK, "peak_mb", most=0.1, against="peers/spring"),
-    Target("Memory, against Parallel Consumer", PENSTOCK, "peak_mb", most=0.1, against="peers/parallel-consumer"),
-    Target("Redis bytes for a finished operation", PENSTOCK, "redis_bytes", most=170),
-    Target("Ordered, 10 ms handler, 1,000 at once: jobs/s", "ordered/async", "jobs_per_s", least=80_000),
-    Target("The same on 1,000 threads", "ordered/pool", "jobs_per_s", least=80_000),
-    Target("HTTP calls/s, against bare libcurl", "http/penstock", "jobs_per_s", least=0.8, against="http/bare"),
-    Target(
-        "The same, when libcurl sends as many headers", "http/penstock", "jobs_per_s", 0.8, None, "http/bare-headers"
-    ),
-    Target("p99 wait at 1,000/s, ms", "latency/penstock", "p99_ms", most=3, against="latency/bare", minus=True),
-    Target("Flood: seconds to the first quiet job", "flood/penstock", "first_quiet_s", most=5),
-    Target(
-        "The same, against Parallel Consumer", "flood/penstock", "first_quiet_s", None, 0.2, "flood/parallel-consumer"
-    ),
-    Target("Flood: MB", "flood/penstock", "peak_mb", most=100),
-    Target("The same, against Parallel Consumer", "flood/penstock", "peak_mb", None, 0.02, "flood/parallel-consumer"),
-    Target("Flood: quiet tenants' p99 wait, ms", "flood/penstock", "p99_ms", most=100),
-    Target("Flood: the flooder's jobs/s, of 80 that its cap allows", "flood/penstock", "flooder_per_s", least=72),
-    *(
-        target
-        for name, text in {
-            "backlog": "Ten times the backlog",
-            "tenants": "100,000 tenants",
-            "partitions": "1,000 partitions",
-        }.items()
-        for target in (
-            Target(f"{text}: CPU a job, against the plain case", f"scale/{name}", "cpu_us", most=1.5, against=PENSTOCK),
-            Target(f"{text}: MB", f"scale/{name}", "peak_mb", most=100),
-        )
-    ),
-    Target("100/s over 3 workers: % off the rate", "sharing/weights", "rate_error_percent", most=5),
-    Target("The same with weights 3 and 1: % off that ratio", "sharing/weights", "share_error_percent", most=10),
-    Target("Beside a hanging dependency: % of a tenant's cap used", "sharing/hanging", "percent_of_cap", least=90),
-    Target("Beside 400 dead tenants: the same", "sharing/dead-tenants", "percent_of_cap", least=90),
-    Target(
-        "A rolling restart, `consumer`: seconds that a partition which stays stops",
-        "restarts/consumer",
-        "stayed_s",
-        most=1,
-    ),
-    Target("A backlog of 1 kB jobs: MB", "scale/large", "peak_mb", most=100),
-    Target("A tenth as many jobs, delayed an hour: MB", "delayed", "peak_mb", most=100),
-    Target("Idle: % of a core", "idle", "cpu_percent", most=1),
-    Target("Idle: Redis commands/s", "idle", "redis_per_s", most=20),
-    Target("Summary of as many dead letters: seconds", "dead-letters", "seconds", most=5),
-    Target("Summary of as many dead letters: MB", "dead-letters", "peak_mb", most=100),
-    *(
-        Target(
-            f"With as many closed decisions, against none: {what}", "history/closed", figure, None, 2, "history/none"
-        )
-        for what, figure in [
-            ("`dead list`", "list_ms"),
-            ("`review resolve`", "resolve_ms"),
-            ("`POST /api/events`", "event_ms"),
-            ("a console page", "page_ms"),
-        ]
-    ),
-    Target("The same: MB more in the leader", "history/closed", "leader_mb", None, 10, "history/none", minus=True),
-    Target("The first index of that history: seconds", "history/closed", "first_s"),
-    Target("The first index of that history: MB", "history/closed", "first_mb"),
-    Target("With as many open entries: ms for a console page", "history/open", "page_ms", most=1000),
-    Target("The same: MB in the leader", "history/open", "leader_mb"),
-    Target("Instructions a job in the core", "instructions", "core"),
-    Target("Instructions a job in the whole process", "instructions", "process"),
+OTHER_CASES = [
+    ("Redis bytes for a finished operation", PENSTOCK, "redis_bytes"),
+    ("Ordered, asynchronous: jobs/s of a possible 100,000", "ordered/async", "jobs_per_s"),
+    ("Ordered, on 1,000 threads: the same", "ordered/pool", "jobs_per_s"),
+    ("Wait at 1,000/s: p99 in ms", "latency/penstock", "p99_ms"),
+    ("The same for a bare librdkafka loop", "latency/bare", "p99_ms"),
+    ("One flood: seconds to the first quiet job", "flood/penstock", "first_quiet_s"),
+    ("One flood: later quiet jobs' p99 wait in ms", "flood/penstock", "p99_ms"),
+    ("One flood: MB", "flood/penstock", "peak_mb"),
+    ("One flood: Parallel Consumer's seconds", "flood/parallel-consumer", "first_quiet_s"),
+    ("One flood: Parallel Consumer's MB", "flood/parallel-consumer", "peak_mb"),
+    ("1,000 floods: seconds to the last quiet job", "fairness/crowd", "last_quiet_s"),
+    ("1,000 floods: MB", "fairness/crowd", "peak_mb"),
+    ("1,000 backlogged partitions: seconds until each has had a call", "fairness/partitions", "last_partition_s"),
+    ("End of a pause: seconds until the last moved job starts", "fairness/pause", "last_start_s"),
+    ("A backlog of ten million jobs: MB", "scale/backlog", "peak_mb"),
+    ("100,000 tenants: MB", "scale/tenants", "peak_mb"),
+    ("1,000 partitions: MB", "scale/partitions", "peak_mb"),
+    ("Idle: % of a core", "idle", "cpu_percent"),
+    ("Idle: Redis commands/s", "idle", "redis_per_s"),
+    ("A million open entries: seconds for a summary from the command line", "dead-letters", "seconds"),
+    ("A million open entries: ms for a console page", "history/open", "page_ms"),
+    ("A million open entries: MB in the leader", "history/open", "leader_mb"),
+    ("A million closed decisions: ms for `dead list`", "history/closed", "list_ms"),
+    ("A million closed decisions: seconds to index them the first time", "history/closed", "first_s"),
 ]
 
 
@@ -180,6 +121,29 @@ def throughput_table(results: Results) -> str:
     return table(titles, rows)
 
 
+def http_table(results: Results) -> str:
+    callers = {
+        "penstock": "penstock",
+        "go": "Hand-written Go loop",
+        "bare-headers": "libcurl alone, with the same headers",
+    }
+    figures = ("jobs_per_s", "cpu_us", "peak_mb")
+    rows = ([text, *(results.spread(f"http/{case}", figure) for figure in figures)] for case, text in callers.items())
+    return table(["Caller", "Calls/s", "CPU a call, µs", "Peak MB"], rows)
+
+
+def shards_table(results: Results) -> str:
+    titles = ["Redis", "Redis's CPU a job, µs", "Busiest node's % of the CPU", "Fullest node's % of the records"]
+    figures = ("redis_cpu_us", "cpu_percent", "records_percent")
+    rows = [["One server", results.spread(f"{PENSTOCK}-caps", "redis_cpu_us"), "100", "100"]]
+    rows += ([f"4 primaries, {n} shards", *(results.spread(f"shards/{n}", each) for each in figures)] for n in (4, 16))
+    return table(titles, rows)
+
+
+def cases_table(results: Results) -> str:
+    return table(["Case", "Figure"], ([text, results.spread(case, figure)] for text, case, figure in OTHER_CASES))
+
+
 def restarts_table(results: Results) -> str:
     rows = (
         [f"`{protocol}`", *(results.spread(f"restarts/{protocol}", figure) for figure in ("moved_s", "stayed_s"))]
@@ -201,7 +165,7 @@ def chart(results: Results) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" role="img" '
         'font-family="system-ui, sans-serif" font-size="13" fill="#1f2933">',
-        "<title>Speed, CPU and memory of penstock and its peers, each with its guard in Redis</title>",
+        "<title>Speed, CPU and memory of penstock and its peers, on the same jobs</title>",
         f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>',
     ]
     for line, case in enumerate(cases):
@@ -223,16 +187,19 @@ def main() -> None:
     sections = {
         "machine": f"Measured with {sizes} jobs on {results.machine}.\n",
         "throughput": throughput_table(results),
+        "http": http_table(results),
+        "shards": shards_table(results),
+        "cases": cases_table(results),
         "restarts": restarts_table(results),
         "targets": table(["Work", "Measured", "Target", "Met"], map(results.judge, TARGETS)),
     }
-    page = PAGE.read_text()
-    for name, text in sections.items():
-        before, opening, _, closing, after = re.split(rf"(<!-- {name} -->\n)(.*?)(<!-- /{name} -->)", page, flags=re.S)
-        page = f"{before}{opening}\n{text}\n{closing}{after}"
-    PAGE.write_text(page)
+    for path in (PAGE, REPORT):
+        section = r"(<!-- (\w+) -->\n).*?(<!-- /\2 -->)"
+        path.write_text(
+            re.sub(section, lambda at: f"{at[1]}\n{sections[at[2]]}\n{at[3]}", path.read_text(), flags=re.S)
+        )
     PAGE.with_suffix(".svg").write_text(chart(results))
-    shutil.copy(RESULTS, PAGE.with_suffix(".json"))
+    shutil.copy(RESULTS, REPORT.with_suffix(".json"))
 
 
 if __name__ == "__main__":

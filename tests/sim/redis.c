@@ -50,14 +50,14 @@ static struct grant grant_now(const struct sim *sim)
                           0, false};
 }
 
-/* The first in that time, which leaves the list. */
+/* The last for this claim, or with no claim the first in that time. It leaves the list. */
 static struct grant use_take(struct op *op, const struct process *process, struct bytes claim, int64_t since,
                              int64_t until)
 {
     struct take **found = NULL;
     for (struct take **link = &op->takes, *take; (take = *link) != NULL; link = &take->earlier)
         if (take->process == process && take->claim.size == claim.size && take->grant.time >= since &&
-            take->grant.time <= until && (claim.size == 0 || bytes_equal(take->claim, claim)))
+            take->grant.time <= until && (claim.size == 0 || (found == NULL && bytes_equal(take->claim, claim))))
             found = link;
     if (found == NULL)
         return (struct grant){.time = -1};
