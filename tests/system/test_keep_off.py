@@ -9,7 +9,7 @@ from support import Reply, ids, wait_until
 
 
 def record_count(redis):
-    return sum(len(key.partition(b"}:")[2]) == 16 for key in redis.client.keys())
+    return sum(len(key.partition(b"}:")[2]) == 16 for key in redis.client.scan_iter())
 
 
 def test_only_a_job_that_is_not_done_at_once_has_a_record(fleet, gateway, redis):

@@ -71,7 +71,7 @@ static void test_yaml(void **unused)
         {"name: p\njobs: {a: {handler: linked, on_unknown: retry, keep: off}}\nworkflows: {w: {topic: t, steps: [a]}}",
          "cannot be off in a workflow"},
         {"name: p\njobs: {a: {topic: t, handler: linked, on_unknown: retry, keep: off}}\nschedules: {s: {cron: "
-         "'@daily', job: a}}",
+         "'@daily', zone: UTC, job: a}}",
          "schedule 's' from firing twice"},
         {TOP("start: {{ start }}"), ":2: a key must be text"},
         {TOP("start: ${NO_SUCH_VARIABLE}"), ":2: start: the environment variable NO_SUCH_VARIABLE is not set"},

@@ -13,6 +13,6 @@ from .worker import Metrics, Worker
 
 __all__ = [
     "BUILD", "FOREVER", "RELEASES", "ROOT", "Broker", "Call", "Cluster", "Fleet", "Gateway", "Kafka", "Metrics",
-    "Proxy", "Record", "Redis", "RedisCluster", "Release", "Reply", "SteadyBroker", "Worker", "free_port", "holds_for", "ids",
-    "outcome", "wait_until",
+    "Proxy", "Record", "Redis", "RedisCluster", "Release", "Reply", "SteadyBroker", "Worker", "free_port",
+    "holds_for", "ids", "outcome", "wait_until",
 ]  # fmt: skip
