@@ -150,7 +150,7 @@ def test_the_decision_cannot_reach_the_rest_of_the_core():
 
 def test_the_state_diagram_is_the_table_of_phases():
     page = (ROOT / "docs/architecture.md").read_text()
-    rows = re.findall(r'^    \[JOB_\w+\] = {"(\w+)", (TO.*)},', (ROOT / "worker/core/job/phase.c").read_text(), re.M)
+    rows = re.findall(r'^    \[JOB_\w+\] = {"(\w+)",\s+(TO.*)},', (ROOT / "worker/core/job/phase.c").read_text(), re.M)
     moves = {(phase, to.lower()) for phase, row in rows for to in re.findall(r"TO\((\w+)\)", row)}
     assert set(re.findall(r"^    (\w+) --> (\w+)$", page[page.index("stateDiagram") :], re.MULTILINE)) == moves
     assert {phase for phase, _ in rows} == set(re.findall(r"^\| `(\w+)` \| [A-Z]", page, re.MULTILINE)) - {"handlers"}

@@ -134,7 +134,7 @@ def test_workers_follow_their_slot_to_another_node(fleet, gateway, tmp_path):
         slot = cluster(source, "KEYSLOT", fleet.name)
         cluster(target, "SETSLOT", slot, "IMPORTING", cluster(source, "MYID"))
         cluster(source, "SETSLOT", slot, "MIGRATING", cluster(target, "MYID"))
-        fleet.workers[0].wait_log("slot is being moved")
+        fleet.workers[0].wait_log("slots is being moved")
         while keys := cluster(source, "GETKEYSINSLOT", slot, 10):
             source.client.migrate("127.0.0.1", target.port, keys, 0, 60000)
         for node in (target, source):

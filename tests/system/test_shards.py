@@ -115,7 +115,8 @@ def test_reshard_keeps_every_record_its_expiry_and_the_fleets_trust_in_them(flee
         fleet.config["redis"]["shards"] = 4
         assert f"(pid {worker.pid}) is running" in fleet.cli("reshard", status=1).stderr
         assert_refused(fleet, "`redis.shards` is 4 here, and the fleet's is 1")
-        assert "the fleet's is 1" in fleet.cli("explain", "charge", "order-1", "--tenant", "acme", status=None).stderr
+        told = fleet.cli("explain", "charge", "order-1", "--tenant", "acme", status=1)
+        assert "the fleet's is 1" in told.stderr and ": not known\nIts record could not be read" in told.stdout
         worker.stop()
         before = records(*cluster.nodes)
         assert len(before) == 201

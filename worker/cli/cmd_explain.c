@@ -66,12 +66,12 @@ static void print_explanation(const char *name, const struct explanation *explan
 {
     const struct run_story *run = &explanation->run;
     const struct operation_story *story = &explanation->operation;
+    const char *none = explanation->redis_error != NULL ? "not known" : "no record";
     if (explanation->is_run) {
-        print_heading(name, explanation, run->state == RUN_NONE ? "no record" : run_state_name(run->state),
-                      run->summary);
+        print_heading(name, explanation, run->state == RUN_NONE ? none : run_state_name(run->state), run->summary);
         print_steps(explanation);
     } else {
-        print_heading(name, explanation, story->state == RECORD_NONE ? "no record" : record_state_name(story->state),
+        print_heading(name, explanation, story->state == RECORD_NONE ? none : record_state_name(story->state),
                       story->summary);
         print_operation(story);
     }

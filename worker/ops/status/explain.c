@@ -210,6 +210,8 @@ static struct operation_story explain_operation(struct inquiry *inquiry, const s
     const struct entry_view *entry = add_entries(&story, inquiry);
     if (entry != NULL && (record.state == RECORD_NONE || record.state >= RECORD_DEAD)) {
         tell_entry(arena, &story, entry);
+    } else if (inquiry->redis.message[0] != '\0') {
+        story.summary = "Its record could not be read from Redis, so it may or may not have run.";
     } else {
         story.summary = tell_record(arena, &record, type);
         if (record.state == RECORD_NONE && type->tenanted && bytes_is(inquiry->tenant, DEFAULT_TENANT))
