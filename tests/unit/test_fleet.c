@@ -50,6 +50,19 @@ static void a_newcomer_refuses_members_that_go_on_with_another_redis(void **stat
     assert_int_equal(watch_members(true, OWN_EPOCH + 1, &at_mono), JOIN_NEVER_OTHER_REDIS);
 }
 
+static void a_newcomer_that_hears_of_a_new_epoch_after_the_members_joins_them(void **state)
+{
+    (void)state;
+    struct joining *joining = joining_new(1, SESSION_MS, 0);
+    for (int64_t now = 0; now <= 3000; now += 250) {
+        bool heard = now == 3000;
+        const struct seen_commit commit = {0, (uint64_t)now, OWN_EPOCH + 1, now};
+        const struct group_look look = {now, OWN_EPOCH + heard, GROUP_STABLE, 1, NO_MEMBER, true, &commit};
+        assert_int_equal(joining_judge(joining, &look), heard ? JOIN_NOW : JOIN_AFTER_REDIS);
+    }
+    joining_free(joining);
+}
+
 static void only_a_later_copy_of_a_move_is_a_repeat(void **state)
 {
     (void)state;
@@ -68,6 +81,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_newcomer_joins_the_living_soon_and_waits_out_the_dead),
         cmocka_unit_test(a_newcomer_refuses_members_that_go_on_with_another_redis),
+        cmocka_unit_test(a_newcomer_that_hears_of_a_new_epoch_after_the_members_joins_them),
         cmocka_unit_test(only_a_later_copy_of_a_move_is_a_repeat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

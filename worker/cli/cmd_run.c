@@ -1,5 +1,6 @@
 /* cmd_run.c: `penstock run`: one worker, and the signals that steer it. */
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -62,12 +63,22 @@ static enum penstock_status run_worker(struct cli *cli, struct config *config)
     return status;
 }
 
+/* Left to itself, malloc raises these bounds with each large block that is freed, and every arena then keeps more. */
+static void hold_malloc_steady(void)
+{
+    mallopt(M_ARENA_MAX, 4);
+    mallopt(M_TRIM_THRESHOLD, 128 << 10);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+}
+
 static enum penstock_status run_run(struct cli *cli)
 {
     struct embedded_servers servers;
     bool embedded = cli_has(cli, "embedded");
     bool supervised = embedded && embedded_inherit(&cli->source, &servers);
     cli->source.bind = true;
+    if (cli->source.handler_count == 0) /* Linked handlers have needs of their own. */
+        hold_malloc_steady();
 
     struct config *config = NULL;
     enum penstock_status status = config_load(&config, &cli->source, CONFIG_DEFAULT_PORT, &cli->error);

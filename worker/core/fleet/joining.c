@@ -5,13 +5,15 @@
 #include "model/policy.h"
 
 #define SLACK_MS 1000
-#define REDIS_DOUBT_MS 20000 /* Two commits of an idle worker whose session lasts 45 s. */
-#define FOREIGN_COMMITS 2    /* The first may be from just before both of us saw the epoch change. */
+#define REDIS_DOUBT_MS 20000  /* Two commits of an idle worker whose session lasts 45 s. */
+#define FOREIGN_COMMITS 2     /* The first may be from just before both of us saw the epoch change. */
+#define OWN_EPOCH_LAG_MS 5000 /* An idle worker asks Redis every 2 s, so busy ones hear of a new epoch first. */
 
 struct watched {
     struct seen_commit last;
     bool moved;
-    int foreign; /* Commits in a row that heard anew from a Redis with another epoch than ours. */
+    int foreign;          /* Commits in a row that heard anew from a Redis with another epoch than ours. */
+    int64_t foreign_mono; /* When the first of those was seen. */
 };
 
 struct joining {
@@ -44,8 +46,8 @@ static void watch(struct joining *joining, const struct group_look *look)
         bool steady = now->epoch == watched->last.epoch && look->own_epoch == joining->own_epoch;
         if (!steady || look->own_epoch == 0 || now->epoch == look->own_epoch)
             watched->foreign = 0;
-        else if (now->since_redis > watched->last.since_redis)
-            watched->foreign++;
+        else if (now->since_redis > watched->last.since_redis && watched->foreign++ == 0)
+            watched->foreign_mono = look->now_mono;
         watched->moved |= joining->looked && now->digest != watched->last.digest;
         watched->last = *now;
     }
@@ -66,7 +68,7 @@ static struct findings gather(const struct joining *joining, const struct group_
     for (const struct watched *at = joining->partitions; at < joining->partitions + joining->count; at++) {
         found.any_epoch |= at->last.epoch != 0;
         found.own_epoch |= at->last.epoch != 0 && at->last.epoch == look->own_epoch;
-        found.other_redis |= at->foreign >= FOREIGN_COMMITS;
+        found.other_redis |= at->foreign >= FOREIGN_COMMITS && look->now_mono - at->foreign_mono >= OWN_EPOCH_LAG_MS;
         found.lively |= at->moved;
         if (at->last.member != NO_MEMBER && lives[at->last.member] != LIVELY)
             lives[at->last.member] = at->moved ? LIVELY : SILENT;
