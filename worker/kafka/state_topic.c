@@ -36,21 +36,6 @@ struct state *state_new(const char *topic)
     return state;
 }
 
-struct state *state_copy(const struct state *original)
-{
-    struct state *state = state_new(original->topic);
-    state->cursor.partitions = original->cursor.partitions;
-    state->cursor.next = xcalloc((size_t)state->cursor.partitions + 1, sizeof *state->cursor.next);
-    for (int32_t i = 0; i < state->cursor.partitions; i++)
-        state->cursor.next[i] = original->cursor.next[i];
-    for (const struct state_entry *entry = NULL; (entry = state_next(original, "", entry)) != NULL;) {
-        const struct message message = {
-            .key = entry->key, .value = entry->value, .offset = entry->offset, .timestamp = entry->written_wall};
-        state_apply(state, &message);
-    }
-    return state;
-}
-
 static void remove_item(struct state *state, struct item *item)
 {
     table_remove(&state->table, &item->by_key);
@@ -60,15 +45,36 @@ static void remove_item(struct state *state, struct item *item)
     free(item);
 }
 
-void state_free(struct state *state)
+void state_forget(struct state *state)
 {
-    if (state == NULL)
-        return;
     LIST_EACH (link, &state->items) {
         remove_item(state, CONTAINER_OF(link, struct item, by_age));
     }
     table_free(&state->table);
     kafka_cursor_free(&state->cursor);
+    state->table = (struct table){0};
+    state->cursor = (struct kafka_cursor){0};
+}
+
+void state_copy(struct state *state, const struct state *original)
+{
+    state_forget(state);
+    state->cursor.partitions = original->cursor.partitions;
+    state->cursor.next = xcalloc((size_t)state->cursor.partitions + 1, sizeof *state->cursor.next);
+    for (int32_t i = 0; i < state->cursor.partitions; i++)
+        state->cursor.next[i] = original->cursor.next[i];
+    for (const struct state_entry *entry = NULL; (entry = state_next(original, "", entry)) != NULL;) {
+        const struct message message = {
+            .key = entry->key, .value = entry->value, .offset = entry->offset, .timestamp = entry->written_wall};
+        state_apply(state, &message);
+    }
+}
+
+void state_free(struct state *state)
+{
+    if (state == NULL)
+        return;
+    state_forget(state);
     free(state);
 }
 

@@ -16,8 +16,10 @@ struct state_entry {
 
 /* Empty until it is refreshed. The topic's name must outlive it. */
 struct state *state_new(const char *topic);
-/* It goes on from where the original has read to. */
-struct state *state_copy(const struct state *original);
+/* The next refresh reads the topic from its start. */
+void state_forget(struct state *state);
+/* Takes on the entries of another state, and goes on from where that has read to. */
+void state_copy(struct state *state, const struct state *original);
 void state_free(struct state *state);
 /* Reads what was written since the last time. Entries are valid until the next refresh or state_apply(). */
 enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error);

@@ -60,17 +60,12 @@ void ops_interrupt(struct ops *ops)
     atomic_store(&ops->interrupted, true);
 }
 
-static void replace_state(struct ops *ops, struct state *state)
-{
-    state_free(ops->state);
-    ops->state = state;
-    ops->state_read_mono = clock_now_ms();
-}
-
 enum penstock_status ops_read_state(struct ops *ops, struct penstock_error *error)
 {
-    if (clock_now_ms() - ops->state_read_mono > STATE_KEPT_MS)
-        replace_state(ops, state_new(ops_topic(ops, TOPIC_STATE)));
+    if (clock_now_ms() - ops->state_read_mono > STATE_KEPT_MS) {
+        state_forget(ops->state);
+        ops->state_read_mono = clock_now_ms();
+    }
     enum penstock_status status = state_refresh(ops->state, ops->kafka, error);
     if (status == PENSTOCK_OK)
         ops->state_read_mono = clock_now_ms();
@@ -82,7 +77,8 @@ void ops_inherit_state(struct ops *ops)
     struct penstock_error ignored;
     if (open_set_hold(ops, AS_LAST_READ, &ignored) != PENSTOCK_OK)
         return;
-    replace_state(ops, state_copy(open_set_state(ops)));
+    state_copy(ops->state, open_set_state(ops));
+    ops->state_read_mono = clock_now_ms();
     open_set_release(ops);
 }
 

@@ -25,48 +25,35 @@ static enum penstock_status refuse_live_workers(struct ops *ops, struct penstock
                      worker->host != NULL ? worker->host : "an unknown host", worker->pid, fleet.worker_count - 1);
 }
 
-/* Made for each use, because a read of the state topic may replace `ops->state`. */
-static struct manifest manifest_of(const struct ops *ops)
-{
-    return (struct manifest){ops->config, ops->kafka, ops->state, .writer = clock_seed()};
-}
-
-static enum penstock_status read_last(const struct ops *ops, struct generation *last, struct penstock_error *error)
-{
-    const struct manifest manifest = manifest_of(ops);
-    json_decref(last->types);
-    last->types = NULL;
-    return generation_read(&manifest, last, error);
-}
-
-static enum penstock_status record_step(const struct ops *ops, struct generation *last, uint32_t shards,
+static enum penstock_status record_step(const struct manifest *manifest, struct generation *last, uint32_t shards,
                                         uint32_t resharding_to, struct penstock_error *error)
 {
-    const struct manifest manifest = manifest_of(ops);
     const struct generation next = {last->number + 1, last->types, shards, resharding_to};
-    enum penstock_status status = generation_write(&manifest, &next, error);
-    if (status == PENSTOCK_OK)
-        status = read_last(ops, last, error);
+    enum penstock_status status = generation_write(manifest, &next, error);
+    if (status != PENSTOCK_OK)
+        return status;
+    json_decref(last->types);
+    status = generation_read(manifest, last, error);
     if (status == PENSTOCK_OK && (last->shards != shards || last->resharding_to != resharding_to))
         return error_set(error, PENSTOCK_EFAILED, "a worker has just started, or another `reshard` is running");
     return status;
 }
 
-static enum penstock_status carry_out(const struct ops *ops, struct generation *last,
+static enum penstock_status carry_out(const struct manifest *manifest, struct generation *last,
                                       void (*tell)(const struct move_progress *, void *), void *user,
                                       struct reshard_result *out, struct penstock_error *error)
 {
-    const struct config *config = ops->config;
+    const struct config *config = manifest->config;
     struct record_move *move = NULL;
     enum penstock_status status = record_move_new(&move, config->policy.name, &config->redis, out->from, error);
     if (status == PENSTOCK_OK && last->shards == out->to)
         status = record_move_distrust(move, error);
     if (status == PENSTOCK_OK && last->resharding_to != out->to)
-        status = record_step(ops, last, out->from, out->to, error);
+        status = record_step(manifest, last, out->from, out->to, error);
     if (status == PENSTOCK_OK)
         status = record_move_run(move, tell, user, &out->progress, error);
     if (status == PENSTOCK_OK)
-        status = record_step(ops, last, out->to, 0, error);
+        status = record_step(manifest, last, out->to, 0, error);
     record_move_free(move);
     if (status == PENSTOCK_OK || last->resharding_to == 0)
         return status;
@@ -78,10 +65,11 @@ static enum penstock_status carry_out(const struct ops *ops, struct generation *
 enum penstock_status reshard_fleet(struct ops *ops, void (*tell)(const struct move_progress *, void *), void *user,
                                    struct reshard_result *out, struct penstock_error *error)
 {
+    const struct manifest manifest = {ops->config, ops->kafka, ops->state, .writer = clock_seed()};
     struct generation last = {0};
     enum penstock_status status = ops_read_state(ops, error);
     if (status == PENSTOCK_OK)
-        status = read_last(ops, &last, error);
+        status = generation_read(&manifest, &last, error);
     uint32_t to = ops->config->policy.shards;
     bool turns_back = last.resharding_to != 0 && last.shards == to;
     *out = (struct reshard_result){.from = turns_back ? last.resharding_to : last.shards, .to = to};
@@ -91,7 +79,7 @@ enum penstock_status reshard_fleet(struct ops *ops, void (*tell)(const struct mo
     if (status == PENSTOCK_OK && needed)
         status = refuse_live_workers(ops, error);
     if (status == PENSTOCK_OK && needed)
-        status = carry_out(ops, &last, tell, user, out, error);
+        status = carry_out(&manifest, &last, tell, user, out, error);
     json_decref(last.types);
     return status;
 }
