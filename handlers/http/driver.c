@@ -47,10 +47,7 @@ struct driver {
 
 static void orders_add(struct orders *orders, struct order order)
 {
-    if (orders->count == orders->capacity) {
-        orders->capacity = 2 * orders->capacity + 16;
-        orders->items = or_abort(reallocarray(orders->items, orders->capacity, sizeof order));
-    }
+    orders->items = xgrow(orders->items, orders->count, &orders->capacity, sizeof order);
     orders->items[orders->count++] = order;
 }
 

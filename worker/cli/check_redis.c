@@ -48,11 +48,11 @@ static void describe_servers(const struct store_server *servers, uint32_t shards
 {
     uint32_t least = shards, most = 0;
     for (uint32_t shard = 0; shard < shards; shard++) {
-        uint32_t own = 0, earlier = 0;
-        for (uint32_t other = 0; other < shards; other++)
-            *(other < shard ? &earlier : &own) += address_equal(&servers[other].address, &servers[shard].address);
-        if (earlier > 0)
+        if (!store_is_first_on_server(servers, shard))
             continue;
+        uint32_t own = 0;
+        for (uint32_t other = shard; other < shards; other++)
+            own += address_equal(&servers[other].address, &servers[shard].address);
         describe_server(&servers[shard], own, shards, findings);
         least = (uint32_t)min64(least, own);
         most = (uint32_t)max64(most, own);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "redis/codec.h"
-#include "redis/net/connection.h"
 #include "redis/net/shard_tag.h"
 #include "redis/question.h"
 
@@ -43,6 +42,13 @@ static enum penstock_status open_side(struct side *side, const char *fleet, stru
         shard_add_prefix(&side->prefixes[shard], fleet, shard, count);
     enum penstock_status status = store_client_new(&side->client, fleet, &options, error);
     return status == PENSTOCK_OK ? find_servers(side, error) : status;
+}
+
+static void close_side(struct side *side)
+{
+    store_client_free(side->client);
+    for (uint32_t shard = 0; shard < side->count; shard++)
+        buf_free(&side->prefixes[shard]);
 }
 
 /* ---- Epochs ---- */
@@ -297,23 +303,15 @@ static enum penstock_status move_page(struct record_move *move, uint32_t shard, 
 
 /* ---- The whole ---- */
 
-static bool is_first_on_its_server(const struct side *side, uint32_t shard)
-{
-    for (uint32_t earlier = 0; earlier < shard; earlier++)
-        if (address_equal(&side->servers[earlier].address, &side->servers[shard].address))
-            return false;
-    return true;
-}
-
 static enum penstock_status pass(struct record_move *move, void (*tell)(const struct move_progress *, void *),
                                  void *user, struct penstock_error *error)
 {
     struct move_progress *progress = &move->progress;
     *progress = (struct move_progress){.moved = progress->moved};
     for (uint32_t shard = 0; shard < move->old.count; shard++)
-        progress->servers += is_first_on_its_server(&move->old, shard);
+        progress->servers += store_is_first_on_server(move->old.servers, shard);
     for (uint32_t shard = 0; shard < move->old.count; shard++) {
-        if (!is_first_on_its_server(&move->old, shard))
+        if (!store_is_first_on_server(move->old.servers, shard))
             continue;
         struct page page = {.pattern = move->pattern.data, .cursor = "0"};
         do {
@@ -382,11 +380,8 @@ void record_move_free(struct record_move *move)
 {
     if (move == NULL)
         return;
-    for (struct side *side = &move->old; side != NULL; side = side == &move->old ? &move->new : NULL) {
-        store_client_free(side->client);
-        for (uint32_t shard = 0; shard < side->count; shard++)
-            buf_free(&side->prefixes[shard]);
-    }
+    close_side(&move->old);
+    close_side(&move->new);
     buf_free(&move->pattern);
     free(move);
 }

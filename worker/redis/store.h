@@ -100,6 +100,9 @@ struct store_server {
     bool append_only;
 };
 
+/* `servers` has one for each shard. Whether no earlier shard is on the same one. */
+bool store_is_first_on_server(const struct store_server *servers, uint32_t shard);
+
 struct store_record {
     unsigned char key[OPERATION_KEY_SIZE];
     struct bytes value; /* The answer: empty if there is none. Valid until the client's next call. */

@@ -242,6 +242,14 @@ enum penstock_status store_client_check(struct store_client *client, uint32_t sh
     return PENSTOCK_OK;
 }
 
+bool store_is_first_on_server(const struct store_server *servers, uint32_t shard)
+{
+    for (uint32_t earlier = 0; earlier < shard; earlier++)
+        if (address_equal(&servers[earlier].address, &servers[shard].address))
+            return false;
+    return true;
+}
+
 /* ---- Records ---- */
 
 static size_t add_record(const struct handshake *handshake, const void *about, struct buf *out)

@@ -190,7 +190,7 @@ struct job *scheduler_next(struct core *core)
 {
     struct scheduler *scheduler = core->scheduler;
     share_budget(core);
-    uint32_t slots = core->policy->slots, most = slots + core->ready->ahead;
+    uint32_t slots = core->policy->slots, most = ready_claims_most(core);
     for (struct job *job; scheduler->alone == NULL && phases_slots_used(core->phases) < most && (job = peek(core));) {
         if (phases_slots_used(core->phases) >= slots && !reservation_is_returnable(core, job))
             return NULL;

@@ -22,4 +22,10 @@ void ready_advance(struct core *core);
 void ready_give_up(struct core *core, struct job *job);
 void ready_hear_of_call(struct core *core, int64_t length_ms);
 
+/* How many jobs may have a slot, or be on their way to one. */
+static inline uint32_t ready_claims_most(const struct core *core)
+{
+    return core->policy->slots + core->ready->ahead;
+}
+
 #endif

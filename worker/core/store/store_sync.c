@@ -100,11 +100,6 @@ static void report_all_limits(struct core *core)
     dependencies_report(core);
 }
 
-static uint32_t claims_most(const struct core *core)
-{
-    return core->policy->slots + core->ready->ahead;
-}
-
 static void add_work(struct core *core, struct exchange *exchange)
 {
     struct list *saving = &core->store->saving;
@@ -122,8 +117,9 @@ static void add_work(struct core *core, struct exchange *exchange)
     limits_report(core->limits, &exchange->sheet);
     if (core->stopping || core->now.mono < core->store->claim_mono)
         return;
-    size_t end = (size_t)min64((int64_t)(puts + most),
-                               (int64_t)batch->op_count + max64(claims_most(core) / BATCHES_MAX, BATCH_CLAIMS_MIN));
+    size_t end =
+        (size_t)min64((int64_t)(puts + most),
+                      (int64_t)batch->op_count + max64(ready_claims_most(core) / BATCHES_MAX, BATCH_CLAIMS_MIN));
     for (struct job *job; batch->op_count < end && batch->meter_count + NEEDS_MAX + 2 <= BATCH_METERS_MAX &&
                           (job = scheduler_next(core)) != NULL;)
         exchange_add_claim(exchange, core, job);
@@ -167,7 +163,7 @@ static bool build(struct core *core)
  * has a cost of its own, so few slots are not. */
 static uint64_t batches_wanted(const struct core *core)
 {
-    return core->store->up ? (uint64_t)clamp64(claims_most(core) / BATCH_CLAIMS_MIN, 2, BATCHES_MAX) : 1;
+    return core->store->up ? (uint64_t)clamp64(ready_claims_most(core) / BATCH_CLAIMS_MIN, 2, BATCHES_MAX) : 1;
 }
 
 void store_advance(struct core *core)
