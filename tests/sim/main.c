@@ -1,4 +1,5 @@
 /* main.c: runs seeds, says what they covered, and shows the trace of one that fails. */
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,8 @@
     "       sim fixed           runs a few hundred, which must cover everything\n"                                     \
     "       sim digest COUNT    prints a digest of the cores' effects in each seed\n"                                  \
     "       sim trace SEED      shows all that happens in one\n"                                                       \
-    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name breaks one of its rules.\n"
+    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name breaks one of its rules.\n"             \
+    "WITH='shards split' passes over the seeds that lack any of those; world.c has the words.\n"
 #define FIXED_SEEDS 400
 
 struct switches switches;
@@ -36,6 +38,7 @@ static struct sim *run(uint64_t seed, enum tracing tracing, uint32_t focus)
     (void)snprintf(last_words, sizeof last_words, "seed %llu crashed; `make sim TRACE=%llu` shows how\n",
                    (unsigned long long)seed, (unsigned long long)seed);
     sim = (struct sim){.seed = seed, .tallies = tallies, .digesting = digesting, .tracing = tracing, .focus = focus};
+    sim.wanted = getenv("WITH");
     sim_run(&sim);
     return &sim;
 }
@@ -44,7 +47,7 @@ static void try_seed(uint64_t seed, bool explain)
 {
     const struct sim *sim = run(seed, TRACE_NONE, 0);
     if (sim->failure[0] == '\0') {
-        passed++;
+        passed += !sim->skipped;
         return;
     }
     failed++;
@@ -85,6 +88,9 @@ static void run_fixed(void)
 
 int main(int argc, char **argv)
 {
+    /* Each seed takes and frees megabytes, and a third of the time went on giving them back to the kernel. */
+    (void)mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    (void)mallopt(M_TRIM_THRESHOLD, 1 << 30);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     (void)sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words, .sa_flags = (int)SA_RESETHAND}, NULL);
     switches = (struct switches){getenv("MUTANT"), getenv("TIGHT") != NULL};

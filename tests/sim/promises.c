@@ -177,7 +177,11 @@ static bool has_cause_for_doubt(const struct sim *sim, const struct op *op)
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
         if (attempt->stubborn || attempt->result.outcome == PENSTOCK_UNKNOWN)
             return true;
-    /* With `keep: off`, only a partition's last commit lifts the doubt, and that needs Redis and Kafka to answer. */
+    /* With `keep: off`, only a partition's last commit lifts the doubt, and that needs Redis and Kafka to answer. It
+     * also needs a record for each call, and two copies of one operation cannot both have that. */
+    for (const struct op *other = sim->ops; other != NULL; other = other->previous)
+        if (other->repeated && other->unrecorded)
+            return true;
     return op->type->keep_ms <= sim->now || (sim->keeps_nothing && !sim->smooth);
 }
 
@@ -279,6 +283,9 @@ void judge_passed(struct sim *sim, const struct copy *copy)
     struct op *op = copy->op;
     TRACE(sim, copy->log->owner, op, "commits past copy %u", copy->number);
     if (--op->live_copies > 0 || op->deleted || (op->twin != NULL && op->twin->live_copies > 0))
+        return;
+    /* During a deploy each of two payloads can meet the other's record, under the two job types. */
+    if (op->twin != NULL && op->type->skip_conflicts && op->written_as->bodies_written == 3)
         return;
     if (!has_ended(op, op->twin) || (op->twin != NULL && !has_ended(op->twin, op)))
         sim_fail(sim, op, "lost: its last copy is committed, and it has no durable ending");

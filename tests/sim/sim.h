@@ -335,6 +335,8 @@ struct sim {
     uint32_t focus; /* The number of the operation to trace, or that the failure is about; 0 is none. */
     char failure[512];
     bool finished;
+    const char *wanted; /* Words for what the seed's world must have, or NULL. */
+    bool skipped;       /* It lacked one, and was not run. */
 
     struct setup setup;
     const struct policy *policy; /* The setup's. */
@@ -402,7 +404,7 @@ PRINTF_LIKE(4, 5)
 void sim_print(struct sim *sim, const struct process *process, const struct op *op, const char *, ...);
 #define TRACE(sim, ...) ((sim)->tracing != TRACE_NONE ? sim_print(sim, __VA_ARGS__) : (void)0)
 #define DETAIL(sim, ...) ((sim)->tracing == TRACE_ALL ? sim_print(sim, __VA_ARGS__) : (void)0)
-/* The caller has set `seed`, `tallies`, `tracing` and `focus`. Leaves `failure` and `focus`. */
+/* The caller has set `seed`, `tallies`, `tracing`, `focus` and `wanted`. Leaves `failure` and `focus`. */
 void sim_run(struct sim *sim);
 
 static inline int64_t draw(struct sim *sim, int64_t least, int64_t most)

@@ -179,7 +179,7 @@ static void inspect(struct sim *sim, struct process *unused, void *data)
 
 static void world_free(struct sim *sim)
 {
-    for (size_t i = 0; i < sim->host_count; i++)
+    for (size_t i = 0; i < sim->host_count && !sim->skipped; i++)
         if (sim->hosts[i].process->core != NULL)
             core_free(sim->hosts[i].process->core);
     for (size_t i = 0; i < sim->log_count; i++) {
@@ -202,6 +202,36 @@ static void world_free(struct sim *sim)
     }
 }
 
+static bool is_wanted(const struct sim *sim)
+{
+    const struct {
+        const char *word;
+        bool has;
+    } traits[] = {
+        {"shards", sim->policy->shards > 1},
+        {"keep-off", sim->keeps_nothing},
+        {"add", sim->change == CHANGE_ADD},
+        {"skip", sim->change == CHANGE_SKIP},
+        {"split", sim->change == CHANGE_SPLIT},
+        {"keep", sim->change == CHANGE_KEEP},
+        {"logs", sim->loses_logs},
+        {"crash", allowed(sim, FAULT_CRASH)},
+        {"flush", allowed(sim, FAULT_REDIS_FLUSH)},
+        {"rollback", allowed(sim, FAULT_REDIS_ROLLBACK)},
+        {"clock", allowed(sim, FAULT_CLOCK)},
+        {"slow", allowed(sim, FAULT_SLOW)},
+        {"pause", allowed(sim, FAULT_PAUSE)},
+    };
+    bool has_all = true;
+    for (struct bytes rest = bytes_of(sim->wanted); rest.size > 0 && has_all;) {
+        struct bytes word = bytes_take_until(&rest, ' ');
+        has_all = false;
+        for (size_t i = 0; i < COUNT_OF(traits); i++)
+            has_all |= traits[i].has && bytes_is(word, traits[i].word);
+    }
+    return has_all;
+}
+
 void sim_run(struct sim *sim)
 {
     sim->random = sim->seed;
@@ -214,6 +244,11 @@ void sim_run(struct sim *sim)
     kafka_start(sim);
     sim->editions[0] = sim->editions[1] = (struct edition){&sim->setup, sim->policy, .first = NEVER};
     faults_start(sim);
+    sim->skipped = !is_wanted(sim);
+    if (sim->skipped) {
+        world_free(sim);
+        return;
+    }
     deploy_start(sim);
     producer_start(sim);
     leader_start(sim);

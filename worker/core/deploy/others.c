@@ -8,7 +8,7 @@
 /* Each time twice as long: coming back may take the partitions from the one that it made way for. */
 #define ASIDE_FIRST_MS 30000
 #define ASIDE_MAX_MS 1800000
-#define CLOCK_SLACK_MS 60000
+#define CLOCK_SLACK_MS 300000
 #define ANY_CLOCK_SLACK_MS 3600000
 
 static const struct shapes no_shapes = {.ready_partitions = 1};

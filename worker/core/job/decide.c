@@ -178,8 +178,9 @@ static struct step go_on(const struct job *job, const struct view *view)
     struct ending_plan ending = deadlines_ending(job, view, start.mono);
     if (ending.state != RECORD_NONE)
         return end_by_deadline(job, view, ending);
+    /* A mere doubt is the owner's to write down. Nobody would end that record if the job is done and left none. */
     if (job->known.unsaved == UNSAVED_RECORD)
-        return save(SAVE_RECORD);
+        return job->known.touched || view->tenure == TENURE_HELD ? save(SAVE_RECORD) : leave_to_owner(view);
 
     int64_t expiry_mono = deadlines_expiry_mono(job, view), away_ms = time_away_ms(job, view, start, expiry_mono);
     if (away_ms > 0)
