@@ -18,7 +18,7 @@ static enum penstock_outcome find_word(struct bytes word)
 enum penstock_outcome answer_of_attempt(struct bytes word)
 {
     enum penstock_outcome outcome = find_word(word);
-    return outcome <= PENSTOCK_REVIEW ? outcome : PENSTOCK_LATER;
+    return outcome != PENSTOCK_ABSENT ? outcome : PENSTOCK_LATER;
 }
 
 enum penstock_outcome answer_of_reconciler(struct bytes word)

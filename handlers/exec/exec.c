@@ -11,6 +11,7 @@
 
 #define EXIT_REJECTED 113
 #define EXIT_REVIEW 114
+#define EXIT_PENDING 115
 #define PREFIX "PENSTOCK_"
 
 /* Owns its strings, and ends in NULL once it has any. Starts as {0}. */
@@ -108,6 +109,8 @@ static enum penstock_outcome judge(const struct child *child)
         return PENSTOCK_DENIED;
     case EXIT_REVIEW:
         return PENSTOCK_REVIEW;
+    case EXIT_PENDING:
+        return PENSTOCK_PENDING;
     default:
         return PENSTOCK_UNKNOWN;
     }

@@ -146,7 +146,7 @@ static enum penstock_outcome judge_status(const struct http_handler *handler, in
     return best != NULL ? best->outcome : http_status_outcome(status, has_retry_after);
 }
 
-/* No error quotes the reply, which may echo the payload. */
+/* No error quotes the reply's body, which may echo the payload. Penstock-Error is what the handler wants said. */
 static enum penstock_outcome conclude_attempt(struct http_transfer *transfer, void *user)
 {
     bool has_retry_after = note_headers(transfer);
@@ -157,10 +157,11 @@ static enum penstock_outcome conclude_attempt(struct http_transfer *transfer, vo
         penstock_job_set_error(transfer->job, "HTTP %d with a Penstock-Outcome that is no outcome", transfer->status);
         return PENSTOCK_UNKNOWN;
     }
+    struct bytes why = outcome != PENSTOCK_DONE ? http_reply_header(transfer, "Penstock-Error") : (struct bytes){0};
     if (outcome != PENSTOCK_DONE)
-        penstock_job_set_error(transfer->job, "HTTP %d%s%.*s", transfer->status,
-                               told.size > 0 ? " with Penstock-Outcome: " : "", (int)told.size,
-                               told.size > 0 ? told.data : "");
+        penstock_job_set_error(transfer->job, "HTTP %d%s%.*s%s%.*s", transfer->status,
+                               told.size > 0 ? " with Penstock-Outcome: " : "", BYTES_ARG(told),
+                               why.size > 0 ? ": " : "", BYTES_ARG(text_cut(why, ERROR_MAX)));
     else if (transfer->reply.size > 0)
         penstock_job_set_output(transfer->job, transfer->reply.data, transfer->reply.size);
     return outcome;
@@ -173,8 +174,10 @@ static enum penstock_outcome conclude_question(struct http_transfer *transfer, v
     if (transfer->status == 200 && !transfer->reply_cut)
         return answer_read(transfer->job, buf_bytes(&transfer->reply));
     /* Not even a 404 is "absent": a mistyped URL must not cause a second effect. */
-    penstock_job_set_error(transfer->job, "the reconciler answered HTTP %d%s", transfer->status,
-                           transfer->reply_cut ? " with a reply that is too long" : ", and only 200 is an answer");
+    struct bytes why = http_reply_header(transfer, "Penstock-Error");
+    penstock_job_set_error(transfer->job, "the reconciler answered HTTP %d%s%s%.*s", transfer->status,
+                           transfer->reply_cut ? " with a reply that is too long" : ", and only 200 is an answer",
+                           why.size > 0 ? ": " : "", BYTES_ARG(text_cut(why, ERROR_MAX)));
     return PENSTOCK_UNKNOWN;
 }
 

@@ -38,7 +38,7 @@ struct http_files http_read_files(struct reader *reader, const struct node *map)
                                .token_file = read_path(reader, node_get(map, "token_file"))};
 }
 
-static void read_statuses(struct reader *reader, const struct node *map, struct http_options *http)
+static void read_statuses(struct reader *reader, const struct node *map, bool may_be_pending, struct http_options *http)
 {
     if (!read_free_map(reader, map, 500, "{402: rejected, 5xx: retry}"))
         return;
@@ -56,8 +56,11 @@ static void read_statuses(struct reader *reader, const struct node *map, struct 
         } else {
             reader_fail(reader, item, "this is not a status from 200 to 599, nor a class such as 4xx");
         }
-        rule->outcome = (enum penstock_outcome)read_choice(
-            reader, item, CHOICES("unknown", "done", "rejected", "retry", "failed", "denied", "review"), 0);
+        int choice = read_choice(
+            reader, item, CHOICES("unknown", "done", "rejected", "retry", "failed", "denied", "review", "pending"), 0);
+        rule->outcome = choice > PENSTOCK_REVIEW ? PENSTOCK_PENDING : (enum penstock_outcome)choice;
+        if (rule->outcome == PENSTOCK_PENDING && !may_be_pending)
+            reader_fail(reader, item, "`pending` needs `pending: true` on the job type");
     }
 }
 
@@ -83,7 +86,7 @@ static const void *read_options(struct reader *reader, const struct node *map, s
     if (http->reconcile_url == NULL)
         read_none_of(reader, map, CHOICES("reconcile_method"), "has no meaning without a 'reconcile_url'");
     http->headers = http_read_headers(reader, node_get(map, "headers"), &http->header_count);
-    read_statuses(reader, node_get(map, "statuses"), http);
+    read_statuses(reader, node_get(map, "statuses"), type->pending, http);
     http->quote_key = read_switch(reader, node_get(map, "quote_key"), false);
     read_secrets(reader, node_get(map, "signing_secret"), http);
     NODE_EACH (item, read_list(reader, node_get(map, "forward")))

@@ -5,8 +5,8 @@
 const char *const tenant_names[SIM_TENANTS] = {"acme", "bolt", "cora", "default", "echo"};
 const char *const user_topics[USER_TOPICS] = {"charges", "mails", "orders"};
 static const char *const dependency_names[SIM_DEPENDENCIES] = {"bank", "post", "shop"};
-static const char *const own_topics[OWN_TOPICS] = {"sim.ready",  "sim.wait",  "sim.dead",
-                                                   "sim.review", "sim.audit", "sim.state"};
+static const char *const own_topics[OWN_TOPICS] = {"sim.ready", "sim.wait",  "sim.dead",  "sim.review",
+                                                   "sim.audit", "sim.state", "sim.parked"};
 
 static int64_t sometimes(struct sim *sim, int percent, int64_t least, int64_t most)
 {

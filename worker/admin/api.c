@@ -68,13 +68,14 @@ static bool is_listed(const char *list, const char *name)
 /* What can be told of a body without building it. */
 struct census {
     size_t values, strings;
+    bool is_small; /* Its `output` may have any number of values. */
     bool has_rate, names_some, names_many;
 };
 
 static bool count_value(void *user, struct bytes pointer)
 {
     struct census *census = user;
-    census->values++;
+    census->values += !(census->is_small && bytes_take_prefix(&(struct bytes){pointer.data, pointer.size}, "/output/"));
     census->has_rate |= bytes_is(pointer, "/rate");
     census->names_some |= bytes_is(pointer, "/entries") || bytes_is(pointer, "/id");
     census->names_many |= bytes_is(pointer, "/entries/100");
@@ -117,7 +118,7 @@ bool api_read(const struct request *request, struct bytes body, struct api_call 
     call->body = body;
     call->parameters = json_object();
     MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_from_query, call->parameters);
-    struct census census = {0};
+    struct census census = {.is_small = body.size <= 2 * OUTPUT_MAX};
     struct bytes text = json_of(call);
     if (!json_scan_valid(text))
         return error_refuse(&call->error, NOT_AN_OBJECT);

@@ -180,23 +180,6 @@ enum penstock_status api_post_decision(struct api_call *call)
     return status;
 }
 
-enum penstock_status api_post_event(struct api_call *call)
-{
-    struct bytes workflow = parameter_required(call, "workflow"), id = parameter_required(call, "id");
-    struct bytes step = parameter_text(call, "step"), tenant = parameter_text(call, "tenant");
-    struct ops_actor actor = parameter_actor(call);
-    if (call->wrong)
-        return PENSTOCK_ECONFIG;
-    struct event_result result;
-    enum penstock_status status =
-        ops_event(call->ops, workflow, step, tenant, id, call->body, actor, &result, &call->error);
-    if (status == PENSTOCK_OK) {
-        call->answer = event_result_json(&result);
-        call->status = result.accepted ? MHD_HTTP_OK : MHD_HTTP_CONFLICT;
-    }
-    return status;
-}
-
 /* ---- Tasks ---- */
 
 enum penstock_status api_get_tasks(struct api_call *call)

@@ -1,4 +1,4 @@
-/* The routes about the fleet, and about one job. */
+/* The routes about the fleet. */
 #include "admin/parameters.h"
 #include "model/report.h"
 #include "json/schedules_json.h"
@@ -65,19 +65,6 @@ enum penstock_status api_get_schedules(struct api_call *call)
     call->answer = json_array();
     for (size_t i = 0; i < call->config->schedule_count && status == PENSTOCK_OK; i++)
         json_array_append_new(call->answer, schedule_view_json(&views[i]));
-    return status;
-}
-
-enum penstock_status api_get_explain(struct api_call *call)
-{
-    struct bytes job = parameter_required(call, "job"), id = parameter_required(call, "id"),
-                 tenant = parameter_text(call, "tenant");
-    if (call->wrong)
-        return PENSTOCK_ECONFIG;
-    struct explanation explanation;
-    enum penstock_status status = ops_explain(call->ops, job, tenant, id, &explanation, &call->error);
-    if (status == PENSTOCK_OK)
-        call->answer = explanation_json(&explanation);
     return status;
 }
 

@@ -26,5 +26,7 @@ const struct api_route api_routes[] = {
     {"POST", "pause", " kind name note ", api_post_pause, DESK_FLEET, .role = ROLE_OPERATOR},
     {"POST", "resume", " kind name note ", api_post_resume, DESK_FLEET, .role = ROLE_OPERATOR},
     {"POST", "events", " workflow id tenant step note ", api_post_event, DESK_ENTRIES, ROLE_OPERATOR, .raw_body = true},
+    {"POST", "cancel", " job id tenant note ", api_post_cancel, DESK_ENTRIES, .role = ROLE_OPERATOR},
+    {"POST", "results", " job id tenant outcome output ", api_post_result, DESK_FLEET, .role = ROLE_OPERATOR},
 };
 const size_t api_route_count = COUNT_OF(api_routes);

@@ -39,10 +39,12 @@ extern const struct api_route api_routes[];
 extern const size_t api_route_count;
 
 /* api_fleet.c */
-api_route_fn api_get_session, api_get_status, api_get_ages, api_get_schedules, api_get_explain, api_post_pause,
-    api_post_resume;
+api_route_fn api_get_session, api_get_status, api_get_ages, api_get_schedules, api_post_pause, api_post_resume;
 /* api_entries.c */
-api_route_fn api_get_entries, api_get_summary, api_get_entry, api_get_audit, api_post_decision, api_post_event,
-    api_get_tasks, api_post_stop;
+api_route_fn api_get_entries, api_get_summary, api_get_entry, api_get_audit, api_post_decision, api_get_tasks,
+    api_post_stop;
+
+/* api_jobs.c */
+api_route_fn api_get_explain, api_post_event, api_post_cancel, api_post_result;
 
 #endif

@@ -76,9 +76,10 @@ static void write_calls(const struct scrape *scrape)
     const struct type_report *types = scrape->report->types;
     struct family family = counter(scrape, "attempts_total", "Calls of the handler that are over." SUM);
     for (size_t i = 0; i < scrape->type_count; i++)
-        for (enum penstock_outcome outcome = 0; outcome <= PENSTOCK_REVIEW; outcome++)
-            family_add(family, LABELS("type", types[i].title, "outcome", outcome_name(outcome)),
-                       (double)types[i].counts.attempts[outcome]);
+        for (enum penstock_outcome outcome = 0; outcome < OUTCOMES; outcome++)
+            if (outcome <= PENSTOCK_REVIEW || (outcome == PENSTOCK_PENDING && scrape->config->policy.types[i].pending))
+                family_add(family, LABELS("type", types[i].title, "outcome", outcome_name(outcome)),
+                           (double)types[i].counts.attempts[outcome]);
 
     family =
         counter(scrape, "reconciles_total", "Calls of the reconciler; `unknown` means that it gave no answer." SUM);
@@ -115,6 +116,21 @@ static void write_objectives(const struct scrape *scrape)
     for (size_t i = 0; i < scrape->type_count; i++)
         if (types[i].slo_objective > 0)
             family_add(family, LABELS("type", types[i].title), types[i].slo_objective / 100);
+}
+
+static void write_lines(const struct scrape *scrape)
+{
+    const struct type_policy *types = scrape->config->policy.types;
+    struct family family = gauge(scrape, "parked_jobs", "Jobs in the parked topic that are not pending." SUM);
+    for (size_t i = 0; i < scrape->type_count; i++)
+        if (type_parks(&types[i]))
+            family_add(family, LABELS("type", types[i].title), (double)scrape->report->types[i].parked);
+    family = gauge(scrape, "pending_jobs", "Jobs that their receiver has accepted and not finished." SUM);
+    for (size_t i = 0; i < scrape->type_count; i++)
+        if (types[i].pending)
+            family_add(family, LABELS("type", types[i].title), (double)scrape->report->types[i].pending);
+    family_add(gauge(scrape, "stuck_keys", "Ordered keys whose first job holds others back." SUM), NULL,
+               (double)scrape->report->all_stuck_keys);
 }
 
 enum use { USE_CALLS, USE_TOKENS, USE_COST };
@@ -313,6 +329,7 @@ void metrics_write(struct buf *out, const struct config *config, const struct ad
     write_endings(&scrape);
     write_calls(&scrape);
     write_objectives(&scrape);
+    write_lines(&scrape);
     write_use(&scrape);
     write_dependencies(&scrape);
     write_worker(&scrape, sources->worker);

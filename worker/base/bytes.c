@@ -80,6 +80,16 @@ bool bytes_take_number(struct bytes *text, double *out)
     return true;
 }
 
+bool bytes_to_hex64(struct bytes text, uint64_t *out)
+{
+    char digits[17] = {0};
+    if (text.size != 16)
+        return false;
+    memcpy(digits, text.data, 16);
+    *out = strtoull(digits, NULL, 16);
+    return strspn(digits, "0123456789abcdef") == 16;
+}
+
 bool bytes_to_int(struct bytes text, int64_t *out)
 {
     bool negative = text.size > 0 && text.data[0] == '-';

@@ -78,6 +78,8 @@ struct bytes bytes_take_until(struct bytes *rest, char separator);
 bool bytes_take_number(struct bytes *text, double *out);
 /* The whole of `text` as a decimal number from -NEVER to NEVER. */
 bool bytes_to_int(struct bytes text, int64_t *out);
+/* The same for exactly 16 hex digits, in lower case. */
+bool bytes_to_hex64(struct bytes text, uint64_t *out);
 
 /* Starts as {0}. Once anything was added, even nothing, a NUL follows the last byte. */
 struct buf {

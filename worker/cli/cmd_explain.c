@@ -27,6 +27,7 @@ static void print_operation(const struct operation_story *story)
     print_time_fact("First attempt", story->first_attempt_redis);
     print_time_fact(story->state == RECORD_RUNNING ? "Deadline" : "Goes on at", story->due_redis);
     print_history(story);
+    print_attempts(&story->history, story->trace);
 }
 
 static void print_steps(const struct explanation *explanation)
@@ -51,6 +52,7 @@ static void print_steps(const struct explanation *explanation)
         if (step->held.count + step->entry_count > 0)
             putchar('\n');
         print_history(step);
+        print_attempts(&step->history, step->trace);
     }
 }
 
@@ -71,7 +73,11 @@ static void print_explanation(const char *name, const struct explanation *explan
         print_heading(name, explanation, run->state == RUN_NONE ? none : run_state_name(run->state), run->summary);
         print_steps(explanation);
     } else {
-        print_heading(name, explanation, story->state == RECORD_NONE ? none : record_state_name(story->state),
+        print_heading(name, explanation,
+                      story->where > WHERE_NOT_FOUND && (story->state == RECORD_NONE || story->where == WHERE_PENDING)
+                          ? where_name(story->where)
+                      : story->state == RECORD_NONE ? none
+                                                    : record_state_name(story->state),
                       story->summary);
         print_operation(story);
     }

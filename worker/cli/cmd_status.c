@@ -7,6 +7,7 @@
 #include "json/status_json.h"
 
 #define LANES_SHOWN 20
+#define KEYS_SHOWN 10
 
 static const struct column lane_columns[] = {{"JOB", "job", CELL_TEXT, 30},
                                              {"TENANT", "tenant", CELL_TEXT, 30},
@@ -16,6 +17,15 @@ static const struct column lane_columns[] = {{"JOB", "job", CELL_TEXT, 30},
                                              {"RUNNING", "running", CELL_NUMBER, 0},
                                              {"STATE", "why", CELL_TEXT, 200},
                                              {0}};
+static const struct column key_columns[] = {{"STUCK KEY", "key", CELL_TEXT, 40},
+                                            {"JOB", "job", CELL_TEXT, 30},
+                                            {"TENANT", "tenant", CELL_TEXT, 30},
+                                            {"FOR", "since", CELL_AGE, 0},
+                                            {"JOBS BEHIND", "behind", CELL_NUMBER, 0},
+                                            {"STOPS ITS LANE", "stops_lane", CELL_TEXT, 0},
+                                            {"FIRST ID", "id", CELL_TEXT, 40},
+                                            {"ENTRY", "entry", CELL_TEXT, 0},
+                                            {0}};
 static const struct column pause_columns[] = {{"PAUSED", "kind", CELL_TEXT, 0}, {"NAME", "name", CELL_TEXT, 0},
                                               {"FOR", "at", CELL_AGE, 0},       {"BY", "by", CELL_TEXT, 40},
                                               {"NOTE", "note", CELL_TEXT, 80},  {0}};
@@ -83,11 +93,19 @@ static void print_status(struct fleet_status *fleet)
 
     size_t younger = fleet->lane_count > LANES_SHOWN ? fleet->lane_count - LANES_SHOWN : 0;
     fleet->lane_count -= younger;
+    fleet->stuck_key_count = (size_t)min64((int64_t)fleet->stuck_key_count, KEYS_SHOWN);
     drop_quiet(fleet);
     json_t *tables = fleet_status_json(fleet);
     print_section(tables, "lanes", lane_columns);
     if (younger > 0)
         print_line("and %zu younger, which --json shows", younger);
+    for (const struct type_status *type = fleet->types; type < fleet->types + fleet->type_count; type++)
+        if (type->parked + type->pending > 0)
+            print_line("%s has %" PRId64 " parked and %" PRId64 " pending", type->name, type->parked, type->pending);
+    print_section(tables, "stuck_keys", key_columns);
+    if (fleet->all_stuck_keys > (int64_t)fleet->stuck_key_count)
+        print_line("and %" PRId64 " more, with fewer behind them",
+                   fleet->all_stuck_keys - (int64_t)fleet->stuck_key_count);
     print_section(tables, "pauses", pause_columns);
     print_section(tables, "entries", entry_columns);
     print_section(tables, "dependencies", dependency_columns);

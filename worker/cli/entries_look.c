@@ -269,11 +269,16 @@ static void print_entry(const struct entry_view *entry)
     print_time_fact("First attempt", entry->detail->first_attempt_redis);
     print_time_fact("Here since", entry->at_wall);
     print_time_fact("Time limit", entry->expires_wall);
+    if (entry->line != 0 && entry->open && entry->behind >= 0)
+        print_count("Jobs behind it", entry->behind);
+    else if (entry->line != 0 && entry->open)
+        print_fact("Jobs behind it", bytes_of("not known: the parked topic cannot be read"));
     print_decision(entry->open ? "Being applied" : "Decision", entry->decision);
     if (entry->decision != NULL && entry->decision->renamed) {
         print_fact("New tenant", entry->decision->to.tenant);
         print_fact("New id", entry->decision->to.id);
     }
+    print_attempts(&entry->detail->history, entry->detail->trace);
     putchar('\n');
     print_record(entry);
     print_choices(entry);

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "json/entries_json.h"
 
 #define COLUMNS_MAX 12
 
@@ -189,4 +190,22 @@ struct ops_actor cli_actor(const struct cli *cli, struct buf *name)
     else
         buf_printf(name, "uid-%u@%s", (unsigned)getuid(), host);
     return (struct ops_actor){name->data, cli_text(cli, "note"), AUTHORITY_KAFKA};
+}
+
+void print_attempts(const struct attempt_log *log, struct bytes trace)
+{
+    static const struct column columns[] = {{"ATTEMPT", "attempt", CELL_NUMBER, 0},
+                                            {"AT", "at", CELL_TEXT, 0},
+                                            {"TOOK", "seconds", CELL_SECONDS, 0},
+                                            {"WORKER", "worker", CELL_TEXT, 50},
+                                            {"OUTCOME", "outcome", CELL_TEXT, 0},
+                                            {"ERROR", "error", CELL_TEXT, 200},
+                                            {0}};
+    json_t *object = json_object();
+    attempts_json_set(object, log, trace);
+    print_fact("Trace", trace);
+    if (log->count > 0)
+        putchar('\n');
+    print_table(columns, json_object_get(object, "history"));
+    json_decref(object);
 }

@@ -43,4 +43,7 @@ struct ops_actor cli_actor(const struct cli *cli, struct buf *name);
         "note", "TEXT", "Why, for the audit topic."                                                                    \
     }
 
+/* The trace id, and a table of the attempts if there are any. */
+void print_attempts(const struct attempt_log *log, struct bytes trace);
+
 #endif

@@ -29,7 +29,7 @@ static const struct selector *read_selectors(struct reader *reader, const struct
     return items;
 }
 
-static struct selector read_identity(struct reader *reader, const struct node *node)
+struct selector feed_read_identity(struct reader *reader, const struct node *node)
 {
     size_t count = 0;
     const struct selector *items = node != NULL ? read_selectors(reader, node, &count) : NULL;
@@ -52,6 +52,18 @@ static bool is_masked(const struct config_admin *admin, struct selector selector
     return masked;
 }
 
+bool feed_selector_is_masked(const struct reader *reader, struct selector selector)
+{
+    struct buf path = {0};
+    bool masked = is_masked(&reader->config->admin, selector, &path);
+    buf_free(&path);
+    for (size_t i = 0; selector.kind == SELECT_LIST && i < selector.parts->count; i++) {
+        masked |= is_masked(&reader->config->admin, selector.parts->items[i], &path);
+        buf_free(&path);
+    }
+    return masked;
+}
+
 static void read_condition(struct reader *reader, const struct node *item, struct condition *condition)
 {
     const char *cause = selector_parse(reader->arena, item->key, &condition->selector);
@@ -59,9 +71,7 @@ static void read_condition(struct reader *reader, const struct node *item, struc
         reader_fail(reader, item, "this %s", cause);
         return;
     }
-    struct buf path = {0};
-    condition->masked = is_masked(&reader->config->admin, condition->selector, &path);
-    buf_free(&path);
+    condition->masked = feed_selector_is_masked(reader, condition->selector);
     condition->values = read_texts(reader, item, &condition->value_count);
     if (condition->value_count == 0)
         reader_fail(reader, item, "lists no value, so it can never match");
@@ -97,8 +107,8 @@ void feed_read(struct reader *reader, const struct draft *draft)
     read_when(reader, node_get(map, "when"), type);
     if (!type_has_topic(type))
         read_none_of(reader, map, CHOICES("when", "tombstones"), "has no meaning without a 'topic'");
-    type->id = read_identity(reader, node_get(map, "id"));
-    type->tenant = read_identity(reader, node_get(map, "tenant"));
+    type->id = feed_read_identity(reader, node_get(map, "id"));
+    type->tenant = feed_read_identity(reader, node_get(map, "tenant"));
     type->tenanted |= type->tenant.kind != SELECT_DEFAULT;
     type->skips_tombstones = read_choice(reader, node_get(map, "tombstones"), CHOICES("run", "skip"), 0) == 1;
     if (compare != NULL)

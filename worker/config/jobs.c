@@ -90,6 +90,17 @@ static void read_outcomes(struct reader *reader, const struct node *map, const s
     type->results = read_topic(reader, node_get(map, "results"));
 }
 
+/* `map` is the job type's, or for a run's results its workflow's. */
+static void read_echoes(struct reader *reader, const struct node *map, bool has_results, struct type_policy *type)
+{
+    const struct node *node = node_get(map, "results_include");
+    NODE_EACH (item, read_list(reader, node))
+        type->echoes |=
+            read_choice(reader, item, CHOICES("duplicate", "conflict"), 0) == 0 ? ECHO_DUPLICATE : ECHO_CONFLICT;
+    if (node != NULL && !has_results)
+        reader_fail(reader, node, "has no meaning without 'results'");
+}
+
 static void read_slo(struct reader *reader, const struct node *map, struct type_policy *type)
 {
     if (map == NULL)
@@ -134,14 +145,15 @@ static void read_job(struct reader *reader, const struct draft *draft)
 {
     const struct node *map = draft->node;
     struct type_policy *type = draft->type;
+    type->pending = read_switch(reader, node_get(map, "pending"), false);
     handler_read(reader, draft);
-    type->ordered = read_choice(reader, node_get(map, "order"), CHOICES("none", "key"), 0) == 1;
-    if (type->ordered && type->workflow != NULL)
-        reader_fail(reader, node_get(map, "order"), "a step of a workflow cannot be ordered");
+    read_keep(reader, node_get(map, "keep"), type);
+    timing_read(reader, draft);
+    if (type->pending && (type->route != NULL || type->kind == TYPE_SKIP))
+        reader_fail(reader, node_get(map, "pending"), "this handler never leaves a job pending");
     type->limit = limit_read(reader, map);
     type->priority =
         (enum priority)(read_choice(reader, node_get(map, "priority"), CHOICES("low", "normal", "high"), 1) - 1);
-    read_keep(reader, node_get(map, "keep"), type);
     read_retry(reader, node_get(map, "retry"), &type->retry);
     read_timeouts(reader, node_get(map, "timeouts"), type);
     type->drop_ms = read_threshold(reader, node_get(map, "drop_after"), type);
@@ -161,6 +173,7 @@ static void read_waiting_step(struct reader *reader, const struct node *step, st
     type->on_unknown = UNKNOWN_REVIEW;
     type->review_ms = read_duration(reader, node_get(step, "timeout"), 0);
     type->valid_ms = read_duration(reader, node_get(step, "valid_for"), 0);
+    type->early_ms = read_duration(reader, node_get(step, "early"), 0);
     type->approvers = read_texts(reader, node_get(step, "by"), &type->approver_count);
     if (node_get(step, "by") != NULL && type->approver_count == 0)
         reader_fail(reader, node_get(step, "by"), "names nobody; list who may answer, or leave it out");
@@ -211,6 +224,12 @@ void jobs_read(struct reader *reader, struct drafts *drafts)
             read_waiting_step(reader, draft->node, type);
         else
             read_job(reader, draft);
+        if (type->workflow == NULL)
+            read_echoes(reader, draft->node, type->results != NULL, type);
+        else if (type->workflow->first == type)
+            read_echoes(reader, draft->feed, type->workflow->results != NULL, type);
+        if (type->workflow != NULL)
+            read_none_of(reader, draft->node, CHOICES("results_include"), "belongs to the workflow, and not to a step");
         if (type->route == NULL)
             read_target(reader, drafts, draft);
         type->escalate = jobs_read_reference(reader, node_get(draft->node, "escalate"));
@@ -220,4 +239,5 @@ void jobs_read(struct reader *reader, struct drafts *drafts)
     }
     for (size_t i = 0; i < drafts->count && !reader->failed; i++)
         feed_finish(reader, &drafts->all[i]);
+    timing_check_groups(reader, drafts);
 }

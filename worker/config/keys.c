@@ -20,8 +20,10 @@ static const struct key retry_keys[] = {KEY("max_attempts"), KEY("base"), KEY("c
 static const struct key timeout_keys[] = {
     KEY("attempt"), KEY("settle"), KEY("total"), KEY("queue"), KEY("review"), {0}};
 static const struct key slo_keys[] = {KEY("objective"), KEY("within"), {0}};
+static const struct key order_keys[] = {KEY("by"), KEY("strict"), KEY("group"), {0}};
 static const struct key job_keys[] = {
-    KEY("was"), KEY("topic"), KEY("when"), KEY("id"), KEY("tenant"), KEY("order"), KEY("dependency"),
+    KEY("was"), KEY("topic"), KEY("when"), KEY("id"), KEY("tenant"), {"order", KEY_OR_WORD, order_keys},
+    KEY("dependency"), KEY("supersede"), KEY("delay"), KEY("pending"), KEY("results_include"),
     RELOADS("concurrency"), RELOADS("rate"), RELOADS("burst"), {"reserve", KEY_RELOADS, reserve_keys}, KEY("priority"),
     RELOADS("promote_after"), RELOADS("degrade_after"), RELOADS("drop_after"), KEY("keep"),
     {"handler", KEY_OR_WORD, handler_keys}, KEY("on_unknown"), KEY("on_conflict"), KEY("on_exhausted"),
@@ -30,10 +32,11 @@ static const struct key job_keys[] = {
 
 static const struct key step_keys[] = {
     KEY("job"), KEY("compensate"), KEY("approval"), KEY("event"), RELOADS("timeout"), KEY("on_timeout"),
-    KEY("escalate"), RELOADS("valid_for"), RELOADS("by"), KEY("not_by"), {0}};
+    KEY("escalate"), RELOADS("valid_for"), RELOADS("by"), KEY("not_by"), KEY("early"), {0}};
 static const struct key workflow_keys[] = {
     KEY("topic"), KEY("when"), KEY("id"), KEY("tenant"), RELOADS("deadline"), RELOADS("concurrency"), KEY("results"),
-    KEY("was"), KEY("compare"), KEY("tombstones"), KEY("notify"), {"steps", KEY_LISTED | KEY_OR_WORD, step_keys}, {0}};
+    KEY("results_include"), KEY("was"), KEY("compare"), KEY("tombstones"), KEY("notify"),
+    {"steps", KEY_LISTED | KEY_OR_WORD, step_keys}, {0}};
 static const struct key schedule_keys[] = {
     KEY("cron"), KEY("zone"), KEY("job"), KEY("workflow"), KEY("tenant"), KEY("body"), KEY("calendar"), KEY("dst_gap"),
     KEY("dst_repeat"), KEY("catch_up"), KEY("catch_up_limit"), KEY("overlap"), KEY("late"), KEY("deadline"), {0}};

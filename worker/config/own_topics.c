@@ -44,7 +44,7 @@ static void read_settings(struct reader *reader, const struct node *map)
 
 void own_topics_read(struct reader *reader)
 {
-    static const char *const suffixes[OWN_TOPICS] = {"ready", "wait", "dead", "review", "audit", "state"};
+    static const char *const suffixes[OWN_TOPICS] = {"ready", "wait", "dead", "review", "audit", "state", "parked"};
     struct config *config = reader->config;
     const struct node *map = node_get(reader->root, "topics"), *node = node_get(map, "prefix");
     const char *prefix = node != NULL ? read_name(reader, node, read_text(reader, node)) : config->policy.name;

@@ -61,6 +61,9 @@ void user_topics_list(struct reader *reader, const struct drafts *drafts);
 /* feeds.c */
 void feed_read(struct reader *reader, const struct draft *draft);
 struct selector feed_read_selector(struct reader *reader, const struct node *node);
+/* One selector or a list of them; SELECT_DEFAULT for no node. */
+struct selector feed_read_identity(struct reader *reader, const struct node *node);
+bool feed_selector_is_masked(const struct reader *reader, struct selector selector);
 /* Once every type has been read. */
 void feed_finish(struct reader *reader, const struct draft *draft);
 
@@ -82,5 +85,12 @@ void schedules_read(struct reader *reader);
 
 /* rules.c: what is wrong only when several parts are seen together. */
 void rules_check(struct reader *reader, const struct drafts *drafts);
+
+/* ---- timing.c ---- */
+
+/* After `keep` and `pending`. */
+void timing_read(struct reader *reader, const struct draft *draft);
+/* Once all job types are read. */
+void timing_check_groups(struct reader *reader, const struct drafts *drafts);
 
 #endif

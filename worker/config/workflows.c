@@ -101,6 +101,8 @@ static const struct node *job_of(const struct node *step)
 static struct draft *add_step(struct layout *layout, const struct node *step)
 {
     const struct node *job = job_of(step), *approval = node_get(step, "approval"), *event = node_get(step, "event");
+    if (event == NULL)
+        read_none_of(layout->reader, step, CHOICES("early"), "only an event can have this");
     if ((job != NULL) + (approval != NULL) + (event != NULL) != 1) {
         reader_fail(layout->reader, step, "a step is a job type's name, or has one of 'job', 'approval' and 'event'");
         return NULL;

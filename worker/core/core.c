@@ -9,10 +9,12 @@
 #include "core/dispatch/scheduler.h"
 #include "core/job/apply.h"
 #include "core/job/attempt.h"
+#include "core/job/cancellations.h"
 #include "core/job/outbox.h"
 #include "core/job/phase.h"
 #include "core/job/ready.h"
 #include "core/log_event.h"
+#include "core/park/visits.h"
 #include "core/read/arrival.h"
 #include "core/read/buffer.h"
 #include "core/read/catch_up.h"
@@ -56,6 +58,8 @@ struct core *core_new(const struct policy *policy, uint64_t seed)
         .ready = ready_new(),
         .attempts = attempts_new(),
         .outboxes = outboxes_new(),
+        .parking = parking_new(),
+        .cancellations = cancellations_new(),
         .others = others_new(),
         .store = store_sync_new(policy, &core->now),
         .log = log_events_new(),
@@ -105,6 +109,8 @@ void core_free(struct core *core)
     ready_free(core->ready);
     attempts_free(core->attempts);
     outboxes_free(core->outboxes);
+    parking_free(core->parking);
+    cancellations_free(core->cancellations);
     others_free(core->others);
     store_sync_free(core->store);
     log_events_free(core->log);
@@ -139,6 +145,7 @@ void core_advance(struct core *core)
     store_advance(core);
     catch_up_steer(core);
     recall_advance(core);
+    visits_advance(core);
     commit_advance(core);
 
     core_wake_by(core, min64(heap_first_key(&core->phases->timers), heap_first_key(&core->tenants->timers)));
@@ -159,7 +166,7 @@ bool core_next_effect(struct core *core, struct effect *out)
 {
     if (store_next_effect(core->store, out) || commit_next_effect(core->committer, out) ||
         attempts_next_effect(core, out) || readers_next_effect(core->partitions, out) ||
-        outboxes_next_effect(core, out))
+        outboxes_next_effect(core, out) || visits_next_effect(core->parking, out))
         return true;
     out->kind = EFFECT_LOG;
     return log_event_next(core->log, &out->log);
@@ -172,6 +179,11 @@ void core_set_pauses(struct core *core, const struct pause *pauses, size_t count
     paused_free(core->paused);
     core->paused = paused_new(pauses, count);
     configure(core);
+}
+
+void core_set_name(struct core *core, const char *name)
+{
+    core->name = name;
 }
 
 void core_reload(struct core *core, const struct policy *policy)

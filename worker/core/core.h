@@ -10,6 +10,7 @@
 #include "model/anchor.h"
 #include "model/batch.h"
 #include "model/message.h"
+#include "model/parked.h"
 #include "model/policy.h"
 #include "model/report.h"
 #include "model/shape.h"
@@ -134,6 +135,11 @@ struct publication {
     struct message message;
 };
 
+struct fetch {
+    uint64_t order;
+    int64_t job_at, result_at; /* Offsets. The second is -1 if there is no result to read. */
+};
+
 struct log_event {
     enum penstock_level level;
     const char *message;
@@ -147,6 +153,7 @@ enum effect_kind {
     EFFECT_PUBLISH, /* Call core_published() when Kafka has acknowledged it or the attempt has failed. */
     EFFECT_CALL,    /* Call the handler, then core_called(), once, however late. */
     EFFECT_CANCEL,  /* Tell that call to stop. */
+    EFFECT_FETCH,   /* Read those records of the parked topic, and call core_fetched(). */
     EFFECT_LOG
 };
 
@@ -162,6 +169,7 @@ struct effect {
         struct batch *batch;        /* and so is this. */
         struct publication publish; /* Valid until the next call of the core, */
         struct log_event log;       /* and so is this. */
+        struct fetch fetch;
         struct call call;
         void *cancel; /* What core_set_call_user() was given. */
     };
@@ -174,6 +182,18 @@ void core_published(struct core *core, struct job *job, struct receipt receipt);
 void core_set_call_user(struct job *job, void *user);
 void core_called(struct core *core, struct job *job, const struct result *given);
 
+/* ---- The parked topic, which a worker reads whole, outside its group ---- */
+
+/* Its next record. */
+void core_hear_parked(struct core *core, const struct message *record);
+/* All below `end` has been heard, and that was all that there was at `known_mono`. */
+void core_confirm_parked(struct core *core, int64_t end, int64_t known_mono);
+/* Whether jobs wait for the next such call. */
+bool core_awaits_parked(const struct core *core);
+/* `job` is as parked_unwrap() gives it. Either is NULL if it could not be read just now. */
+void core_fetched(struct core *core, struct fetch fetch, const struct parked *parked, const struct message *job,
+                  const struct message *result);
+
 /* ---- The operator ---- */
 
 enum pause_kind { PAUSE_ALL, PAUSE_TENANT, PAUSE_TYPE, PAUSE_DEPENDENCY };
@@ -185,6 +205,13 @@ struct pause {
 
 /* Replaces all pauses. They are copied. */
 void core_set_pauses(struct core *core, const struct pause *pauses, size_t count);
+/* Replaces all cancellations. It takes the array, which was allocated with malloc(). They count as known when the
+ * shapes do. */
+void core_set_cancellations(struct core *core, unsigned char (*keys)[OPERATION_KEY_SIZE], size_t count);
+
+/* What the log of attempts calls this worker. It must last. */
+void core_set_name(struct core *core, const char *name);
+
 /* Under any other epoch Redis may have forgotten what was spent, so work that has a `cost` limit waits until the day
  * or month in which that epoch began is over. The fleet's first epoch is trusted, and later ones on a person's word. */
 void core_trust_epoch(struct core *core, uint64_t epoch);

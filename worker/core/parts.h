@@ -14,11 +14,13 @@ struct redis_word {
     int64_t epoch_redis;        /* When the epoch was made. */
     int64_t meters_since_redis; /* The same for the first shard alone. */
     int64_t time_redis;
-    int64_t heard_mono; /* When the last batch that renewed our lease was sent. */
+    int64_t learnt_mono; /* When this worker learnt the epoch. */
+    int64_t heard_mono;  /* When the last batch that renewed our lease was sent. */
 };
 
 struct core {
     const struct policy *policy;
+    const char *name;
     struct clocks now;
     struct redis_word redis;
     uint64_t worker, random, table_seed;
@@ -48,6 +50,8 @@ struct core {
     struct attempts *attempts;
     struct outboxes *outboxes;
 
+    struct parking *parking;
+    struct cancellations *cancellations;
     struct others *others;
     struct store_sync *store;
     struct log_events *log;

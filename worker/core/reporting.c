@@ -5,7 +5,9 @@
 #include "core/dispatch/budget.h"
 #include "core/dispatch/dependency.h"
 #include "core/dispatch/hold.h"
+#include "core/job/cancellations.h"
 #include "core/job/phase.h"
+#include "core/park/line_report.h"
 #include "core/read/bookmark.h"
 #include "core/read/buffer.h"
 #include "core/read/commit.h"
@@ -16,16 +18,21 @@ static enum hold hold_of(const struct core *core, const struct job_type *type, c
     enum hold hold = job_type_is_other(type) ? HOLD_NONE : hold_check(core, type, lane).hold;
     if (hold == HOLD_PAUSE)
         return hold;
-    return !store_takes_claims(core->store) ? HOLD_REDIS : commit_is_overdue(core) ? HOLD_COMMIT : hold;
+    if (!store_takes_claims(core->store))
+        return HOLD_REDIS;
+    return commit_is_overdue(core) ? HOLD_COMMIT : !cancellations_are_known(core) ? HOLD_READING : hold;
 }
 
 /* `lanes` is what holds its lane. */
 static enum hold hold_of_job(const struct job *job, enum hold lanes)
 {
     static const enum hold by_reason[WAIT_REASONS] = {
-        [WAIT_DUE] = HOLD_BACKOFF,   [WAIT_BACKOFF] = HOLD_BACKOFF, [WAIT_DOUBT] = HOLD_COPY,
-        [WAIT_COPY] = HOLD_COPY,     [WAIT_LEASE] = HOLD_COMMIT,    [WAIT_STORE] = HOLD_REDIS,
-        [WAIT_TOPIC] = HOLD_PUBLISH, [WAIT_STOPPING] = HOLD_NONE};
+        [WAIT_DUE] = HOLD_BACKOFF,    [WAIT_BACKOFF] = HOLD_BACKOFF, [WAIT_DOUBT] = HOLD_COPY,
+        [WAIT_COPY] = HOLD_COPY,      [WAIT_LEASE] = HOLD_COMMIT,    [WAIT_STORE] = HOLD_REDIS,
+        [WAIT_TOPIC] = HOLD_PUBLISH,  [WAIT_STOPPING] = HOLD_NONE,   [WAIT_PARKED] = HOLD_READING,
+        [WAIT_PENDING] = HOLD_PENDING};
+    if (job->known.record.pending && job->phase != JOB_WAITING)
+        return HOLD_PENDING;
     if (job->phase == JOB_WAITING)
         return by_reason[job->wait];
     if (job->phase == JOB_PUBLISHING && job->tries > 0)
@@ -110,7 +117,8 @@ static void report_unread(const struct core *core, const struct partition *parti
             out = &builder->report->lanes[cursor->lane->reported];
         }
         out->behind = true;
-        note_age(core, out, hold_of(core, cursor->type, cursor->lane), cursor->head_since_wall);
+        note_age(core, out, cursor->jam.order != 0 ? HOLD_ORDER : hold_of(core, cursor->type, cursor->lane),
+                 cursor->head_since_wall);
     }
 }
 
@@ -147,6 +155,7 @@ static void report_lanes(struct core *core, struct report *report)
         if (partition->stall.state == STALL_DECLARED)
             report_stall(core, partition, &builder);
     }
+    line_report_add(core, report, builder.unread);
     static const int64_t no_ages[HOLDS];
     for (size_t i = 0; i < report->type_count; i++) {
         builder.unread[i].type = i;
@@ -179,6 +188,7 @@ struct report *core_report(struct core *core)
         .buffer_bytes = core->buffer->bytes,
         .budget_tokens = core->budget->meter.left,
         .epoch = core->redis.epoch,
+        .owner = core->worker,
         .types = xcalloc(policy->type_count + 1, sizeof *report->types),
         .type_count = policy->type_count + 1,
         .dependencies = xcalloc(policy->dependency_count, sizeof *report->dependencies),
@@ -189,7 +199,7 @@ struct report *core_report(struct core *core)
     for (size_t i = 0; i < report->type_count; i++)
         report->types[i] =
             (struct type_report){xstrdup(core->types->items[i].name.data), xstrdup(core->types->items[i].policy->title),
-                                 core->types->items[i].counts};
+                                 .counts = core->types->items[i].counts};
     for (size_t i = 0; i < report->topic_count; i++)
         report->topics[i] =
             (struct topic_report){xstrdup(core->topics->items[i]->name.data), 0, core->topics->items[i]->lost,

@@ -33,7 +33,7 @@ enum penstock_outcome {
     PENSTOCK_DENIED = 5,   /* No effect; credentials, credit or trust are wrong. */
     PENSTOCK_REVIEW = 6,   /* A person should look. */
     PENSTOCK_ABSENT = 7,   /* Reconcilers only: the receiver has no trace of it. */
-    PENSTOCK_PENDING = 8,  /* Reconcilers only: the receiver is still working on it. */
+    PENSTOCK_PENDING = 8,  /* The receiver is still working on it. A handler needs `pending: true` to say so. */
     PENSTOCK_LATER = 9     /* Not an outcome: penstock_job_finish() will give it. */
 };
 

@@ -20,6 +20,22 @@ static void set_decision(json_t *object, const struct audit_record *decision)
         json_object_set_new(object, "decision", audit_record_json(decision));
 }
 
+void attempts_json_set(json_t *object, const struct attempt_log *log, struct bytes trace)
+{
+    json_t *rows = field_add_array(object, "history");
+    for (const struct logged_attempt *item = log->items; item < log->items + log->count; item++) {
+        json_t *row = fields_add_row(rows);
+        field_set_int(row, "attempt", item->number);
+        field_set_time(row, "at", item->began_wall);
+        if (item->length_ms >= 0)
+            field_set_seconds(row, "seconds", item->length_ms);
+        field_set_shown(row, "worker", item->worker);
+        field_set_shown(row, "outcome", item->outcome);
+        field_set_shown(row, "error", item->error);
+    }
+    field_set_shown(object, "trace_id", trace);
+}
+
 static void set_detail(json_t *object, const struct entry_detail *detail)
 {
     if (detail->has_record)
@@ -48,6 +64,7 @@ static void set_detail(json_t *object, const struct entry_detail *detail)
         field_set_bytes(header, "value", detail->job.headers[i].value);
     }
     field_set_flag(object, "masked", detail->masked);
+    attempts_json_set(object, &detail->history, detail->trace);
 }
 
 json_t *entry_json(const struct entry_view *entry)
@@ -74,6 +91,10 @@ json_t *entry_json(const struct entry_view *entry)
     field_set_text(object, "cursor", entry_cursor(entry->order).text);
     if (entry->deciding)
         field_set_flag(object, "deciding", true);
+    if (entry->line != 0 && entry->open)
+        field_set_flag(object, "holds_key", true);
+    if (entry->behind >= 0)
+        field_set_int(object, "behind", entry->behind);
     if (entry->detail != NULL)
         set_detail(object, entry->detail);
     return object;
@@ -153,7 +174,8 @@ json_t *event_result_json(const struct event_result *result)
     json_t *object = json_object();
     field_set_flag(object, "accepted", result->accepted);
     if (result->accepted) {
-        field_set_text(object, "entry", entry_name(result->entry).text);
+        field_set_text(object, "entry", result->entry != 0 ? entry_name(result->entry).text : NULL);
+        field_set_time(object, "kept_until", result->kept_until_wall);
         field_set_bytes(object, "step", result->step);
     } else {
         set_decision(object, result->refusal.decision);

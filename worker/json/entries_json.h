@@ -23,4 +23,7 @@ json_t *task_json(const struct task *task);
 json_t *audit_record_json(const struct audit_record *record);
 json_t *audit_line_json(const struct audit_line *line);
 
+/* Sets `history` and `trace_id`. */
+void attempts_json_set(json_t *object, const struct attempt_log *log, struct bytes trace);
+
 #endif

@@ -68,6 +68,8 @@ static void set_type(json_t *row, const struct type_status *type)
     set_tallies(row, "attempts", type->attempts);
     field_set_int(row, "good", type->good);
     field_set_int(row, "bad", type->bad);
+    field_set_int(row, "parked", type->parked);
+    field_set_int(row, "pending", type->pending);
     json_t *waits = field_add_array(row, "queue_wait");
     for (size_t i = 0; i <= HISTOGRAM_BOUNDS; i++)
         json_array_append_new(waits, json_integer(type->queue_wait[i]));
@@ -99,6 +101,20 @@ static void set_stall(json_t *row, const struct stall_status *stall)
     field_set_int(row, "offset", stall->offset);
     field_set_time(row, "since", stall->since_wall);
     field_set_text(row, "cause", stall->cause);
+}
+
+static void set_stuck_key(json_t *row, const struct stuck_key *key)
+{
+    field_set_bytes(row, "job", key->job);
+    field_set_bytes(row, "tenant", key->tenant);
+    field_set_bytes(row, "key", key->key);
+    field_set_text(row, "topic", key->topic);
+    field_set_int(row, "partition", key->partition);
+    field_set_bytes(row, "id", key->id);
+    field_set_text(row, "entry", key->entry != 0 ? entry_name(key->entry).text : NULL);
+    field_set_int(row, "behind", key->behind);
+    field_set_flag(row, "stops_lane", key->stops_lane);
+    field_set_time(row, "since", key->since_wall);
 }
 
 static void set_open_entries(json_t *row, const struct open_entries *entries)
@@ -152,6 +168,10 @@ json_t *fleet_status_json(const struct fleet_status *fleet)
     rows = field_add_array(object, "stalls");
     for (size_t i = 0; i < fleet->stall_count; i++)
         set_stall(fields_add_row(rows), &fleet->stalls[i]);
+    rows = field_add_array(object, "stuck_keys");
+    for (size_t i = 0; i < fleet->stuck_key_count; i++)
+        set_stuck_key(fields_add_row(rows), &fleet->stuck_keys[i]);
+    field_set_int(object, "stuck_key_count", fleet->all_stuck_keys);
     field_set_real(object, "budget_tokens", fleet->budget_tokens);
     set_pauses(object, fleet->pauses);
     if (fleet->has_entries) {
@@ -206,6 +226,10 @@ static void set_operation(json_t *object, const struct explanation *explanation,
     field_set_bytes(object, "error", story->error);
     field_set_time(object, "first_attempt", story->first_attempt_redis);
     field_set_time(object, "due", story->due_redis);
+    field_set_text(object, "where", where_name(story->where));
+    field_set_text(object, "worker", story->worker);
+    field_set_text(object, "behind_entry", story->behind_entry != 0 ? entry_name(story->behind_entry).text : NULL);
+    attempts_json_set(object, &story->history, story->trace);
     json_t *entries = field_add_array(object, "entries"), *decisions = field_add_array(object, "decisions");
     for (size_t i = 0; i < story->entry_count; i++) {
         json_array_append_new(entries, entry_history_json(&story->entries[i]));
@@ -240,6 +264,29 @@ json_t *explanation_json(const struct explanation *explanation)
         set_run(object, explanation);
     else
         set_operation(object, explanation, &explanation->operation);
+    field_set_shown(object, "cancelled_by", explanation->cancelled_by);
+    field_set_flag(object, "can_cancel",
+                   explanation->cancel == CANCEL_NOT_YET_KNOWN && explanation->cancelled_by.data == NULL);
     field_set_text(object, "redis_error", explanation->redis_error);
+    return object;
+}
+
+json_t *cancel_result_json(const struct cancel_result *result)
+{
+    json_t *object = json_object();
+    field_set_text(object, "answer", cancel_answer_name(result->answer));
+    field_set_flag(object, "changed", result->changed);
+    field_set_text(object, "summary", result->summary);
+    return object;
+}
+
+json_t *post_result_json(const struct post_result *result)
+{
+    bool accepted = result->code == POST_KEPT || result->code == POST_KNOWN;
+    json_t *object = json_object();
+    field_set_flag(object, "accepted", accepted);
+    field_set_text(object, "job", result->job);
+    field_set_text(object, "state", record_state_name(result->state));
+    field_set_text(object, accepted ? "summary" : "error", result->summary);
     return object;
 }

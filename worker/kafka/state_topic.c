@@ -10,6 +10,7 @@
 #include "base/table.h"
 
 #define PAUSE_PREFIX "pause/"
+#define PARKED_KEY "parked"
 #define TRUSTED_EPOCH_KEY "trusted-epoch"
 #define FIRST_EPOCH_PREFIX "manifest/epoch/"
 
@@ -20,7 +21,7 @@ struct item {
 };
 
 struct state {
-    const char *topic;
+    const char *topic, *left_out;
     struct kafka_cursor cursor;
     struct table table;
     struct list items;
@@ -34,6 +35,11 @@ struct state *state_new(const char *topic)
     state->seed = clock_seed();
     list_init(&state->items);
     return state;
+}
+
+void state_leave_out(struct state *state, const char *prefix)
+{
+    state->left_out = prefix;
 }
 
 static void remove_item(struct state *state, struct item *item)
@@ -92,7 +98,8 @@ static struct item *find(const struct state *state, struct bytes key)
 
 void state_apply(struct state *state, const struct message *message)
 {
-    if (message->key.data == NULL)
+    struct bytes key = message->key;
+    if (key.data == NULL || (state->left_out != NULL && bytes_take_prefix(&key, state->left_out)))
         return;
     struct item *item = find(state, message->key);
     if (item != NULL)
@@ -141,6 +148,17 @@ enum penstock_status state_put(const struct state *state, struct kafka *kafka, s
 {
     const struct message message = {.key = key, .value = value};
     return kafka_publish(kafka, state->topic, 0, &message, NULL, error);
+}
+
+bool state_has_parked_topic(const struct state *state)
+{
+    return find(state, bytes_of(PARKED_KEY)) != NULL;
+}
+
+enum penstock_status state_put_parked_topic(const struct state *state, struct kafka *kafka,
+                                            struct penstock_error *error)
+{
+    return state_put(state, kafka, bytes_of(PARKED_KEY), bytes_of("1"), error);
 }
 
 /* ---- Pauses ---- */
@@ -214,13 +232,16 @@ enum penstock_status state_put_pause(const struct state *state, struct kafka *ka
 
 /* ---- Epochs, as 16 hex digits ---- */
 
+uint64_t state_first_epoch(const struct state *state)
+{
+    const struct state_entry *first = state_next(state, FIRST_EPOCH_PREFIX, NULL);
+    return first != NULL ? strtoull(first->value.data, NULL, 16) : 0;
+}
+
 uint64_t state_trusted_epoch(const struct state *state)
 {
     struct bytes value = state_get(state, bytes_of(TRUSTED_EPOCH_KEY));
-    const struct state_entry *first = state_next(state, FIRST_EPOCH_PREFIX, NULL);
-    if (value.data == NULL && first != NULL)
-        value = first->value;
-    return value.data != NULL ? strtoull(value.data, NULL, 16) : 0;
+    return value.data != NULL ? strtoull(value.data, NULL, 16) : state_first_epoch(state);
 }
 
 static enum penstock_status put_epoch(const struct state *state, struct kafka *kafka, const char *key, uint64_t epoch,

@@ -16,6 +16,9 @@ struct state_entry {
 
 /* Empty until it is refreshed. The topic's name must outlive it. */
 struct state *state_new(const char *topic);
+/* It will not keep the keys that begin so. */
+void state_leave_out(struct state *state, const char *prefix);
+
 /* The next refresh reads the topic from its start. */
 void state_forget(struct state *state);
 /* Takes on the entries of another state, and goes on from where that has read to. */
@@ -33,6 +36,12 @@ const struct state_entry *state_next(const struct state *state, const char *pref
 /* Writes, and waits for Kafka. An absent value deletes the key. It shows after the next refresh. */
 enum penstock_status state_put(const struct state *state, struct kafka *kafka, struct bytes key, struct bytes value,
                                struct penstock_error *error);
+
+/* ---- The parked topic. Once any worker has used it, all follow it, so that removing a key strands no job. ---- */
+
+bool state_has_parked_topic(const struct state *state);
+enum penstock_status state_put_parked_topic(const struct state *state, struct kafka *kafka,
+                                            struct penstock_error *error);
 
 /* ---- Pauses ---- */
 
@@ -64,6 +73,8 @@ enum penstock_status state_put_pause(const struct state *state, struct kafka *ka
 
 /* ---- The Redis epoch whose count of spending is believed ---- */
 
+/* The fleet's first, or 0. Under it Redis has lost nothing. */
+uint64_t state_first_epoch(const struct state *state);
 /* The last that a person vouched for, else the fleet's first, else 0. */
 uint64_t state_trusted_epoch(const struct state *state);
 enum penstock_status state_put_trusted_epoch(const struct state *state, struct kafka *kafka, uint64_t epoch,

@@ -91,7 +91,7 @@ struct own_topics {
 static enum penstock_status create_missing(struct kafka *kafka, const struct topic_need *needs, bool only_ask,
                                            struct own_topics *own, struct penstock_error *error)
 {
-    for (size_t i = 0; i < OWN_TOPICS; i++) {
+    for (size_t i = 0; i < topics_own_count(kafka->config); i++) {
         enum penstock_status status = kafka_partitions(kafka, needs[i].name, &own->partitions[i], error);
         own->missing[i] = own->partitions[i] == 0;
         if (status == PENSTOCK_OK && own->missing[i] && !kafka->config->kafka.create_topics)
@@ -108,13 +108,13 @@ enum penstock_status topics_ensure(struct kafka *kafka, const struct config *con
     struct topic_need *needs = topics_needed(config, &count);
     struct own_topics own = {0};
     enum penstock_status status = create_missing(kafka, needs, false, &own, error);
-    for (size_t i = 0; i < OWN_TOPICS && status == PENSTOCK_OK; i++) {
+    for (size_t i = 0; i < topics_own_count(config) && status == PENSTOCK_OK; i++) {
         if (own.missing[i])
             status = await_topic(kafka, needs[i].name, &own.partitions[i], error);
         if (status == PENSTOCK_OK)
             status = check_own(kafka, &needs[i], own.partitions[i], error);
     }
-    for (size_t i = OWN_TOPICS; i < count && status == PENSTOCK_OK; i++) {
+    for (size_t i = topics_own_count(config); i < count && status == PENSTOCK_OK; i++) {
         int32_t partitions = 0;
         status = kafka_partitions(kafka, needs[i].name, &partitions, error);
         if (status == PENSTOCK_OK && partitions == 0)
@@ -201,7 +201,7 @@ enum penstock_status topics_check(struct kafka *kafka, const struct config *conf
     struct own_topics own = {0};
     status = create_missing(kafka, needs, true, &own, error);
     for (size_t i = 0; i < count && status == PENSTOCK_OK; i++) {
-        if (i < OWN_TOPICS && own.missing[i])
+        if (needs[i].own && own.missing[i])
             note_plan(&survey, (enum own_topic)i, own.plans[i], cluster);
         else
             status = check_existing(&survey, &needs[i], error);

@@ -22,15 +22,16 @@ static void set(struct topic_need *need, const char *name, const char *value)
 static void choose_settings(const struct config_kafka *kafka, enum own_topic which, size_t plan,
                             struct topic_need *need)
 {
-    bool state = which == TOPIC_STATE;
+    bool state = which == TOPIC_STATE || which == TOPIC_PARKED;
     set(need, "cleanup.policy", state ? "compact" : "delete");
     if (state) {
         set(need, "segment.bytes", plans[plan].segment_bytes);
     } else {
         set(need, "retention.ms", which == TOPIC_READY || which == TOPIC_WAIT ? MONTH_MS : "-1");
         set(need, "retention.bytes", "-1");
-        set(need, "max.message.bytes", plans[plan].record_bytes);
     }
+    if (which != TOPIC_STATE)
+        set(need, "max.message.bytes", plans[plan].record_bytes);
     for (size_t i = 0; i < kafka->topic_setting_count; i++)
         if (!state || strncmp(kafka->topic_settings[i].name, "retention.", strlen("retention.")) != 0)
             set(need, kafka->topic_settings[i].name, kafka->topic_settings[i].value);
@@ -51,7 +52,7 @@ struct topic_need topics_own_need(const struct config *config, enum own_topic wh
         need.worker |= ACCESS_CREATE;
     if (which == TOPIC_DEAD || which == TOPIC_REVIEW)
         need.commands |= ACCESS_DELETE;
-    need.exact = which == TOPIC_WAIT || which == TOPIC_AUDIT || which == TOPIC_STATE;
+    need.exact = which == TOPIC_WAIT || which >= TOPIC_AUDIT;
     if (need.exact)
         need.partitions = which == TOPIC_WAIT ? WAIT_TIERS : 1;
     return need;
@@ -59,7 +60,7 @@ struct topic_need topics_own_need(const struct config *config, enum own_topic wh
 
 static struct topic_need *user_need(struct topic_need *needs, size_t *count, const char *name)
 {
-    for (size_t i = OWN_TOPICS; i < *count; i++) {
+    for (size_t i = 0; i < *count; i++) {
         if (strcmp(needs[i].name, name) == 0)
             return &needs[i];
     }
@@ -67,11 +68,16 @@ static struct topic_need *user_need(struct topic_need *needs, size_t *count, con
     return &needs[(*count)++];
 }
 
+size_t topics_own_count(const struct config *config)
+{
+    return policy_parks(&config->policy) != NULL ? OWN_TOPICS : TOPIC_PARKED;
+}
+
 struct topic_need *topics_needed(const struct config *config, size_t *count)
 {
     const struct config_kafka *kafka = &config->kafka;
     struct topic_need *needs = xcalloc(OWN_TOPICS + kafka->source_count + kafka->result_count, sizeof *needs);
-    for (*count = 0; *count < OWN_TOPICS; ++*count)
+    for (*count = 0; *count < topics_own_count(config); ++*count)
         needs[*count] = topics_own_need(config, (enum own_topic) * count, 0);
     for (size_t i = 0; i < kafka->source_count; i++) {
         struct topic_need *need = user_need(needs, count, kafka->sources[i]);

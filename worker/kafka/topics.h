@@ -26,6 +26,9 @@ struct topic_need {
     unsigned commands; /* What `send`, `dead`, `review` and the rest need, also when the console runs them. */
 };
 
+/* The last, the parked topic, is needed only by a configuration that parks. */
+size_t topics_own_count(const struct config *config);
+
 /* Needs no server. penstock's own come first, in the order of enum own_topic. The caller frees the array.
  * The only group is policy.name, with Read; `start: group:NAME` also needs Describe on that one. */
 struct topic_need *topics_needed(const struct config *config, size_t *count);

@@ -76,7 +76,20 @@ enum op_kind {
     /* Writes nothing. It is OP_DIFFERS if there is a record whose fingerprint is `expected`. The next operation that
      * is no guard is then OP_UNTRIED, unless it finds a record of its own. */
     OP_GUARD,
-    OP_TAKE /* A claim with no record: it only takes `needs`. */
+    OP_TAKE, /* A claim with no record: it only takes `needs`. */
+    /* The operation, and no worker, holds a permit of each of `needs` for `keep_ms` from now; with 0 it gives them
+     * back. It is never refused. */
+    OP_HOLD,
+    /* `value` is a struct latest. It is OP_DIFFERS if a later one is there. Otherwise it is written, and kept for
+     * `keep_ms` or as long as the one that it replaces. */
+    OP_RAISE
+};
+
+/* A record's place in time, as little-endian doubles that are compared in this order, and then its operation. In
+ * Redis, the time at which it expires follows. */
+enum { LATEST_TIMESTAMP, LATEST_PARTITION, LATEST_OFFSET, LATEST_OPERATION, LATEST_WORDS };
+struct latest {
+    uint64_t words[LATEST_WORDS];
 };
 
 enum op_result { OP_OK, OP_DIFFERS, OP_REFUSED, OP_UNTRIED, OP_NO_ROOM };

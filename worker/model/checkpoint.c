@@ -2,6 +2,7 @@
  * from the first half of the alphabet, and the others from the second. */
 #include "model/checkpoint.h"
 
+#include "base/digest.h"
 #include "base/switches.h"
 
 #define MARK "penstock:"
@@ -170,4 +171,29 @@ void checkpoint_free(struct checkpoint *checkpoint)
 {
     for (size_t i = 0; i < CURSORS_MAX; i++)
         ranges_free(&checkpoint->entries[i].unfinished);
+}
+
+uint64_t type_digest(struct bytes name)
+{
+    return digest_fast(name, 0);
+}
+
+uint64_t lane_digest(uint64_t type, struct bytes tenant)
+{
+    return digest_fast(tenant, type);
+}
+
+bool checkpoint_has_finished(const struct checkpoint *checkpoint, struct bytes type, struct bytes tenant,
+                             int64_t offset)
+{
+    const uint64_t digests[] = {
+        [SCOPE_TYPE] = type_digest(type), [SCOPE_LANE] = lane_digest(type_digest(type), tenant)};
+    const struct checkpoint_entry *entry = checkpoint->entries;
+    for (const struct checkpoint_entry *other = entry + 1; other < checkpoint->entries + checkpoint->count; other++)
+        if (other->scope.kind > entry->scope.kind && other->scope.digest == digests[other->scope.kind])
+            entry = other;
+    bool finished = checkpoint->count > 0 && offset < entry->horizon;
+    for (size_t i = 0; finished && i < ranges_count(&entry->unfinished); i++)
+        finished = offset < ranges_at(&entry->unfinished, i).start || offset >= ranges_at(&entry->unfinished, i).end;
+    return finished;
 }

@@ -48,4 +48,12 @@ void checkpoint_write(struct checkpoint *checkpoint, size_t size_max, struct buf
 enum checkpoint_status checkpoint_read(struct bytes text, int64_t offset, struct checkpoint *out);
 void checkpoint_free(struct checkpoint *checkpoint);
 
+/* What a checkpoint calls a job type, by its stored name, and a lane. */
+uint64_t type_digest(struct bytes name);
+uint64_t lane_digest(uint64_t type, struct bytes tenant);
+
+/* Whether it has that record of the lane as finished. False if it has no entries. */
+bool checkpoint_has_finished(const struct checkpoint *checkpoint, struct bytes type, struct bytes tenant,
+                             int64_t offset);
+
 #endif

@@ -57,6 +57,8 @@ static const struct field {
     {"penstock-inherited-epoch", FORM_HEX, IF_SET, offsetof(struct envelope, inherited_epoch)},
     {"penstock-inherited-since", FORM_NUMBER, IF_SET, offsetof(struct envelope, inherited_redis)},
     {"penstock-omitted", FORM_NUMBER, IF_SET, offsetof(struct envelope, omitted)},
+    {"penstock-order", FORM_HEX, IF_SET, offsetof(struct envelope, order)},
+    {"penstock-history", FORM_TEXT, IF_SET, offsetof(struct envelope, history)},
 };
 
 static const char *const verdict_names[VERDICTS] = {"",     "redrive",  "retry",   "recheck",
@@ -157,14 +159,8 @@ static bool read_field(const struct field *field, struct bytes text, struct enve
         while (envelope->handed_over + 1 < HANDED_KINDS && !bytes_is(text, handed_names[envelope->handed_over]))
             envelope->handed_over++;
         return bytes_is(text, handed_names[envelope->handed_over]);
-    case FORM_HEX: {
-        char digits[17] = {0};
-        if (text.size != 16)
-            return false;
-        memcpy(digits, text.data, 16);
-        *(uint64_t *)value = strtoull(digits, NULL, 16);
-        return strspn(digits, "0123456789abcdef") == 16;
-    }
+    case FORM_HEX:
+        return bytes_to_hex64(text, value);
     case FORM_REASON:
         while (envelope->reason + 1 < REASONS && !bytes_is(text, reason_name(envelope->reason)))
             envelope->reason++;
@@ -262,7 +258,7 @@ void envelope_reopen(struct envelope *envelope, enum verdict verdict, int64_t no
 #define KEPT_TEXTS(e)                                                                                                  \
     {                                                                                                                  \
         &(e)->type, &(e)->tenant, &(e)->topic, &(e)->record, &(e)->outputs, &(e)->cause, &(e)->schedule, &(e)->error,  \
-            &(e)->steps                                                                                                \
+            &(e)->steps, &(e)->history                                                                                 \
     }
 
 size_t envelope_size(const struct envelope *envelope)

@@ -47,6 +47,9 @@ struct envelope {
     int64_t expires_wall; /* The end of its time in review. */
     int64_t omitted;      /* The size of a value that was too large to come along. Such a job never runs. */
 
+    uint64_t order;       /* Of an entry that holds its key back: the line in the parked topic that a verdict joins. */
+    struct bytes history; /* As attempt_log.h writes it. */
+
     enum verdict verdict;
     struct bytes output;
 

@@ -30,6 +30,7 @@ struct message {
 struct receipt {
     const char *error; /* NULL if Kafka has it. */
     bool too_large;
+    int64_t offset;
 };
 
 /* Of its key and headers, with what each takes in memory. */

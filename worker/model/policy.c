@@ -12,6 +12,7 @@ unsigned policy_places(const struct policy *policy)
     unsigned places = 0;
     for (const struct type_policy *type = policy->types; type < policy->types + policy->type_count; type++) {
         places |= selector_places(type->id) | selector_places(type->tenant);
+        places |= selector_places(type->order.by) | selector_places(type->supersede);
         for (size_t i = 0; i < type->when_count; i++)
             places |= selector_places(type->when[i].selector);
         places |= selector_places(type->requester) & SELECTOR_IN_KEYS_JSON;
@@ -27,6 +28,14 @@ bool policy_has_pattern(const struct policy *policy)
         if (policy->types[i].topics.pattern != NULL)
             return true;
     return false;
+}
+
+const char *policy_parks(const struct policy *policy)
+{
+    for (const struct type_policy *type = policy->types; type < policy->types + policy->type_count; type++)
+        if (type_parks(type) || type->early_ms > 0)
+            return type->pending ? "pending" : type->early_ms > 0 ? "early" : "order";
+    return NULL;
 }
 
 const struct type_policy *policy_type(const struct policy *policy, struct bytes name)

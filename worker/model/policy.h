@@ -102,6 +102,17 @@ enum body_form {
     BODY_JSON     /* A record that is not JSON is `invalid`. */
 };
 
+/* `order` as a map. Such jobs are parked while they are stuck, and so are those behind them. */
+struct order_policy {
+    bool parks, strict;
+    bool masked;        /* No message may show what `by` selects. */
+    struct selector by; /* SELECT_DEFAULT is the key. */
+    const char *group;  /* Or NULL. */
+};
+
+/* Endings that `results` gets only if it is asked. */
+enum echo { ECHO_DUPLICATE = 1, ECHO_CONFLICT = 2 };
+
 struct retry_policy {
     uint32_t max_attempts; /* 0: unlimited. */
     int64_t base_ms, cap_ms;
@@ -125,6 +136,10 @@ struct type_policy {
     bool skips_tombstones;
     bool tenanted; /* Tenant limits apply: it or its workflow sets `tenant`. */
     bool ordered;
+    struct order_policy order;
+    struct selector supersede; /* SELECT_DEFAULT: none. */
+    int64_t delay_ms;
+    bool pending;
     bool keeps_nothing; /* `keep: off`. Its jobs that get a record all the same go by `keep_ms`. */
 
     struct limit_policy limit;
@@ -143,6 +158,7 @@ struct type_policy {
     const struct type_policy *escalate;
     const struct type_policy *notify; /* Its own, or else its workflow's. */
     const char *results;              /* A topic, or NULL. */
+    unsigned echoes;                  /* A first step's are its workflow's. */
     double slo_objective;             /* A percentage. */
     int64_t slo_within_ms;
 
@@ -151,6 +167,7 @@ struct type_policy {
     const struct workflow_policy *workflow;
     const struct type_policy *next, *undo;
     bool compensates;
+    int64_t early_ms;             /* How long an event is kept for a run that has not come to this step. */
     int64_t valid_ms;             /* An approval's `valid_for`, */
     const char *const *approvers; /* its `by`, */
     size_t approver_count;
@@ -162,7 +179,16 @@ struct budget_policy {
     int64_t window_ms;
 };
 
-enum own_topic { TOPIC_READY, TOPIC_WAIT, TOPIC_DEAD, TOPIC_REVIEW, TOPIC_AUDIT, TOPIC_STATE, OWN_TOPICS };
+enum own_topic {
+    TOPIC_READY,
+    TOPIC_WAIT,
+    TOPIC_DEAD,
+    TOPIC_REVIEW,
+    TOPIC_AUDIT,
+    TOPIC_STATE,
+    TOPIC_PARKED,
+    OWN_TOPICS
+};
 #define WAIT_TIERS 10 /* Partition n of the wait topic delays 4^n seconds. */
 
 #define COMMITS_PER_SESSION 6 /* Of each partition, even when idle. */
@@ -203,6 +229,11 @@ static inline bool type_waits(const struct type_policy *type)
     return type->kind == TYPE_APPROVAL || type->kind == TYPE_EVENT;
 }
 
+static inline bool type_parks(const struct type_policy *type)
+{
+    return type->order.parks || type->pending;
+}
+
 static inline bool type_has_topic(const struct type_policy *type)
 {
     return type->topics.name_count > 0 || type->topics.pattern != NULL;
@@ -213,6 +244,8 @@ bool type_reads(const struct type_policy *type, struct bytes topic);
 /* All that its selectors read, as selector_places() gives them. */
 unsigned policy_places(const struct policy *policy);
 bool policy_has_pattern(const struct policy *policy);
+/* The first key that needs the parked topic, or NULL. */
+const char *policy_parks(const struct policy *policy);
 /* Each takes a name or a title. NULL if there is none. */
 const struct type_policy *policy_type(const struct policy *policy, struct bytes name);
 const struct workflow_policy *policy_workflow(const struct policy *policy, struct bytes name);

@@ -29,7 +29,25 @@ enum field {
     FIELDS
 };
 
-enum { FLAG_UNKNOWN = 1, FLAG_UNSENT = 2 };
+enum { FLAG_UNKNOWN = 1, FLAG_UNSENT = 2, FLAG_PENDING = 4 };
+
+/* A cancellation needs no key in the configuration, so it must fit format 1. It uses two pairs of state and reason
+ * that had no meaning: unfinished with `skip`, and dropped with none. */
+static enum reason stored_reason(const struct record *record)
+{
+    if (!record_ended(record))
+        return record->cancelled ? REASON_SKIP : record->reason;
+    return record->reason == REASON_CANCELLED ? REASON_NONE : record->reason;
+}
+
+static void read_cancellation(struct record *record)
+{
+    record->cancelled = !record_ended(record) && record->reason == REASON_SKIP;
+    if (record->cancelled)
+        record->reason = REASON_NONE;
+    else if (record->state == RECORD_DROPPED && record->reason == REASON_NONE)
+        record->reason = REASON_CANCELLED;
+}
 
 static unsigned char *put_fixed(unsigned char *at, uint64_t value)
 {
@@ -55,8 +73,9 @@ void record_pack(const struct record *record, struct buf *out)
         [FIELD_FIRST] = (uint64_t)record->first_redis,
         [FIELD_DEADLINE] = (uint64_t)record->deadline_redis - (uint64_t)record->first_redis,
         [FIELD_DUE] = (uint64_t)record->due_redis - (uint64_t)record->deadline_redis,
-        [FIELD_FLAGS] = (record->unknown ? FLAG_UNKNOWN : 0U) | (record->unsent ? FLAG_UNSENT : 0U),
-        [FIELD_REASON] = record->reason,
+        [FIELD_FLAGS] = (record->unknown ? FLAG_UNKNOWN : 0U) | (record->unsent ? FLAG_UNSENT : 0U) |
+                        (record->pending ? FLAG_PENDING : 0U),
+        [FIELD_REASON] = stored_reason(record),
         [FIELD_REDRIVES] = record->redrives,
         [FIELD_ATTEMPT_BASE] = record->attempt_base,
         [FIELD_ASKS] = record->asks,
@@ -149,6 +168,7 @@ bool record_unpack(struct bytes packed, struct record *out)
         .reason = (enum reason)fields[FIELD_REASON],
         .unknown = (fields[FIELD_FLAGS] & FLAG_UNKNOWN) != 0,
         .unsent = (fields[FIELD_FLAGS] & FLAG_UNSENT) != 0,
+        .pending = (fields[FIELD_FLAGS] & FLAG_PENDING) != 0,
         .crashes = (uint8_t)fields[FIELD_CRASHES],
         .target = (uint8_t)fields[FIELD_TARGET],
         .attempt = (uint32_t)fields[FIELD_ATTEMPT],
@@ -166,6 +186,7 @@ bool record_unpack(struct bytes packed, struct record *out)
         .error = error,
         .output = output,
     };
+    read_cancellation(out);
     return true;
 }
 
@@ -178,6 +199,13 @@ void operation_key(const char *fleet, struct bytes type, struct bytes tenant, st
     memcpy(out, digest, OPERATION_KEY_SIZE);
 }
 
+uint64_t operation_digest(const unsigned char key[OPERATION_KEY_SIZE])
+{
+    uint64_t first = 0;
+    memcpy(&first, key, sizeof first);
+    return be64toh(first);
+}
+
 const char *record_state_name(enum record_state state)
 {
     static const char *const names[RECORD_STATES] = {"none",     "running", "waiting", "done",
@@ -187,10 +215,10 @@ const char *record_state_name(enum record_state state)
 
 const char *reason_name(enum reason reason)
 {
-    static const char *const names[REASONS] = {"",        "attempts",  "deadline",  "queue-timeout", "failed",
-                                               "denied",  "invalid",   "unmatched", "crashes",       "review-timeout",
-                                               "unknown", "conflict",  "asked",     "approval",      "event",
-                                               "skip",    "drop-after"};
+    static const char *const names[REASONS] = {"",        "attempts",   "deadline",  "queue-timeout", "failed",
+                                               "denied",  "invalid",    "unmatched", "crashes",       "review-timeout",
+                                               "unknown", "conflict",   "asked",     "approval",      "event",
+                                               "skip",    "drop-after", "cancelled", "superseded"};
     return names[reason];
 }
 

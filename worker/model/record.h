@@ -36,14 +36,18 @@ enum reason {
     REASON_EVENT = 14,
     REASON_SKIP = 15,
     REASON_DROP_AFTER = 16,
+    REASON_CANCELLED = 17, /* Stored as no reason, which format 1 allows. */
+    REASON_SUPERSEDED = 18,
     REASONS
 };
 
 struct record {
     enum record_state state;
     enum reason reason;
-    bool unknown; /* Some attempt may have taken effect. */
-    bool unsent;  /* The ending is not yet known to be published. */
+    bool unknown;   /* Some attempt may have taken effect. */
+    bool unsent;    /* The ending is not yet known to be published. */
+    bool pending;   /* The receiver has accepted it, and will finish it later. It is unknown too. */
+    bool cancelled; /* No attempt may start. Only a record that has not ended has this. */
     uint8_t crashes, target;
     uint32_t attempt, attempt_base; /* The allowance counts from the base, which a redrive moves up. */
     uint32_t redrives, asks;        /* `asks` counts reconcile calls since the last attempt. */
@@ -68,6 +72,12 @@ static inline bool record_ended(const struct record *record)
     return record->state >= RECORD_DONE;
 }
 
+/* Whether an attempt was made, or may have been. */
+static inline bool record_has_begun(const struct record *record)
+{
+    return record->attempt > 0 || record->unknown;
+}
+
 /* Whether this ending puts an entry in the dead or review topic. */
 static inline bool record_is_entry(enum record_state state)
 {
@@ -78,6 +88,9 @@ static inline bool record_is_entry(enum record_state state)
 /* The idempotency key. In Redis the record's key is "{NAME}:" and then these bytes. */
 void operation_key(const char *fleet, struct bytes type, struct bytes tenant, struct bytes id,
                    unsigned char out[OPERATION_KEY_SIZE]);
+
+/* Its first 8 bytes, big-endian, for tables. */
+uint64_t operation_digest(const unsigned char key[OPERATION_KEY_SIZE]);
 
 const char *record_state_name(enum record_state state);
 const char *reason_name(enum reason reason); /* "" for none. */

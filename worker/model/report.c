@@ -16,8 +16,9 @@ void histogram_add(struct histogram *histogram, int64_t ms)
 
 const char *hold_name(enum hold hold)
 {
-    static const char *const names[HOLDS] = {"none",  "cap",    "rate",    "quota",  "breaker", "budget", "backoff",
-                                             "pause", "deploy", "stalled", "commit", "copy",    "redis",  "publish"};
+    static const char *const names[HOLDS] = {"none",    "cap",     "rate",   "quota",   "breaker", "budget",
+                                             "backoff", "pause",   "deploy", "stalled", "commit",  "copy",
+                                             "redis",   "publish", "order",  "pending", "reading"};
     return names[hold];
 }
 
@@ -25,6 +26,13 @@ const char *ending_name(enum ending ending)
 {
     static const char *const names[ENDINGS] = {"done", "rejected", "duplicate", "dropped", "dead", "review"};
     return names[ending];
+}
+
+void stuck_key_report_free(struct stuck_key_report *key)
+{
+    bytes_free(&key->tenant);
+    bytes_free(&key->label);
+    bytes_free(&key->id);
 }
 
 void report_free(struct report *report)
@@ -41,6 +49,9 @@ void report_free(struct report *report)
         free(report->dependencies[i].name);
     for (size_t i = 0; i < report->topic_count; i++)
         free(report->topics[i].name);
+    for (size_t i = 0; i < report->stuck_key_count; i++)
+        stuck_key_report_free(&report->stuck_keys[i]);
+    free(report->stuck_keys);
     free(report->types);
     free(report->lanes);
     free(report->dependencies);

@@ -21,6 +21,9 @@ enum hold {
     HOLD_COPY,
     HOLD_REDIS,
     HOLD_PUBLISH,
+    HOLD_ORDER,
+    HOLD_PENDING,
+    HOLD_READING,
     HOLDS
 };
 enum ending { ENDING_DONE, ENDING_REJECTED, ENDING_DUPLICATE, ENDING_DROPPED, ENDING_DEAD, ENDING_REVIEW, ENDINGS };
@@ -49,6 +52,7 @@ struct type_counts {
 struct type_report {
     char *name, *title;
     struct type_counts counts;
+    uint64_t parked, pending; /* In the lines of this worker's partitions. The first leaves out the second. */
 };
 
 /* A (job type, tenant) with unfinished jobs. The tenant is absent for jobs that have not been read yet. */
@@ -85,6 +89,19 @@ struct stall_report {
     const char *cause; /* NULL if it is not known. It lasts for ever. */
 };
 
+#define STUCK_KEYS_REPORTED 100
+
+/* An ordered key whose first job does not end, with others behind it. */
+struct stuck_key_report {
+    size_t type, topic; /* Indexes into report.types and report.topics. */
+    int32_t partition;
+    struct bytes tenant, label;
+    struct bytes id; /* Of that job, if it is in memory. */
+    uint64_t entry;  /* Or its entry, if it is dead or in review. */
+    int64_t behind, since_wall;
+    bool stops_lane; /* The lane's later records in the partition are left in Kafka, and not counted. */
+};
+
 struct report {
     int64_t time_wall;
     uint32_t slots, running, buffer_jobs;
@@ -98,10 +115,15 @@ struct report {
     struct dependency_report *dependencies;
     struct topic_report *topics;
     struct stall_report *stalls;
+    struct stuck_key_report *stuck_keys; /* Those with the most behind them. */
+    size_t stuck_key_count, all_stuck_keys;
+    size_t facts;   /* In the parked topic. */
+    uint64_t owner; /* What records call this worker. */
     size_t type_count, lane_count, dependency_count, topic_count, stall_count;
 };
 
 void histogram_add(struct histogram *histogram, int64_t ms);
+void stuck_key_report_free(struct stuck_key_report *key);
 void report_free(struct report *report);
 const char *hold_name(enum hold hold);
 const char *ending_name(enum ending ending);

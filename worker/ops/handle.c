@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "kafka/topics.h"
 #include "ops/index/open_set.h"
 #include "settings/nearest.h"
 
@@ -80,6 +81,13 @@ void ops_inherit_state(struct ops *ops)
     state_copy(ops->state, open_set_state(ops));
     ops->state_read_mono = clock_now_ms();
     open_set_release(ops);
+}
+
+enum penstock_status ops_ensure_topics(struct ops *ops, struct penstock_error *error)
+{
+    int32_t partitions = 0;
+    enum penstock_status status = kafka_partitions(ops->kafka, ops_topic(ops, TOPIC_STATE), &partitions, error);
+    return status != PENSTOCK_OK || partitions > 0 ? status : topics_ensure(ops->kafka, ops->config, error);
 }
 
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error)

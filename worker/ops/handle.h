@@ -38,6 +38,9 @@ struct message ops_decode(struct ops *ops, struct message job);
 enum penstock_status ops_read_state(struct ops *ops, struct penstock_error *error);
 /* Spares a new handle the whole of the state topic, by starting from what the open set's keeper has read. */
 void ops_inherit_state(struct ops *ops);
+/* So that a fleet can be told something before its first worker starts. */
+enum penstock_status ops_ensure_topics(struct ops *ops, struct penstock_error *error);
+
 /* NULL, with the error set, if the options are wrong. */
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error);
 /* Whether `name` is that of the job type, or of its workflow. */

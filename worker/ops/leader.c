@@ -10,6 +10,7 @@
 #include "ops/entries/notices.h"
 #include "ops/entries/time_limits.h"
 #include "ops/index/open_set.h"
+#include "ops/jobs/fact_duties.h"
 #include "ops/stored/task_records.h"
 #include "ops/tasks/task_runner.h"
 #include "ops/ticker.h"
@@ -36,6 +37,7 @@ struct term {
     struct leader *leader;
     struct ops *ops;
     struct task_runner *runner;
+    struct fact_duties *facts;
     uint64_t counted; /* The version of the index that the next three are of, plus one. */
     struct entry_counts counts;
     int64_t notice_wall;
@@ -106,6 +108,7 @@ static bool do_duties(struct term *term, struct penstock_error *error)
     if (term->counts.first_limit_wall <= now_wall)
         well &= time_limits_apply(ops, &expired, error) == PENSTOCK_OK;
     well &= decision_batch_finish(ops, now_wall - DECISION_ABANDONED_MS, &finished, error) == PENSTOCK_OK;
+    well &= fact_duties_do(term->facts, ops, error) == PENSTOCK_OK;
     if (term->notice_wall <= now_wall)
         well &= notices_send(ops, &term->notice_wall, error) == PENSTOCK_OK;
     struct log *log = worker_log(term->leader->worker);
@@ -128,7 +131,10 @@ static void set_leading(struct leader *leader, struct ops *ops)
 static void lead(struct leader *leader)
 {
     struct ops *ops = ops_new_sharing(worker_config(leader->worker), leader->open_set);
-    struct term term = {.leader = leader, .ops = ops, .runner = task_runner_new(leader->worker, leader->open_set)};
+    struct term term = {.leader = leader,
+                        .ops = ops,
+                        .runner = task_runner_new(leader->worker, leader->open_set),
+                        .facts = fact_duties_new()};
     set_leading(leader, ops);
     bool failing = false;
     for (int absent = 0; absent < LEAD_KEPT_TICKS;) {
@@ -147,11 +153,13 @@ static void lead(struct leader *leader)
             break;
         if (failed && !failing)
             log_printf(worker_log(leader->worker), PENSTOCK_WARNING,
-                       "review time limits, tasks, notices or the counts of open entries are on hold: %s",
+                       "review time limits, tasks, notices, early events, blocked keys or the counts of open entries "
+                       "are on hold: %s",
                        error.message);
         failing = failed;
     }
     task_runner_free(term.runner);
+    fact_duties_free(term.facts);
     free(term.counts.rows);
     set_leading(leader, NULL);
     ops_free(ops);

@@ -1,5 +1,6 @@
 /* leader.h: the thread that, while this worker leads, keeps the index of entries, applies time limits, finishes
- * interrupted decisions, sends notices and runs tasks. Two leaders at once do no harm: the first decision wins. */
+ * interrupted decisions, sends notices, runs tasks and tends facts. Two leaders at once do no harm: the first decision
+ * wins. */
 #ifndef PENSTOCK_LEADER_H
 #define PENSTOCK_LEADER_H
 

@@ -13,6 +13,7 @@
 
 #include "ops/deploy/deploy_results.h"
 #include "ops/entries/entry_results.h"
+#include "ops/jobs/job_results.h"
 #include "ops/status/status_results.h"
 
 struct config;
@@ -160,13 +161,23 @@ enum penstock_status ops_audit(struct ops *ops, const struct audit_filter *filte
 
 /* ---- Operations and workflow runs. An absent tenant is "default". ---- */
 
-/* Gives an outside event to the step at which a run waits; `step` may be absent. The body becomes the step's output. */
+/* Gives an outside event to the step at which a run waits; `step` may be absent. The body becomes the step's output.
+ * A step with `early` keeps one that comes before its run. */
 enum penstock_status ops_event(struct ops *ops, struct bytes workflow, struct bytes step, struct bytes tenant,
                                struct bytes id, struct bytes body, struct ops_actor actor, struct event_result *out,
                                struct penstock_error *error);
 /* `name` is a job type's or a workflow's. */
 enum penstock_status ops_explain(struct ops *ops, struct bytes name, struct bytes tenant, struct bytes id,
                                  struct explanation *out, struct penstock_error *error);
+
+/* No attempt starts from now on, and a run is compensated. Asking again changes nothing, and gives today's answer. */
+enum penstock_status ops_cancel(struct ops *ops, struct bytes name, struct bytes tenant, struct bytes id,
+                                struct ops_actor actor, struct cancel_result *out, struct penstock_error *error);
+
+/* A receiver's word about a job that is pending, or about to be. `outcome` is done, rejected or failed. */
+enum penstock_status ops_post_result(struct ops *ops, struct bytes name, struct bytes tenant, struct bytes id,
+                                     struct bytes outcome, struct bytes output, struct ops_actor actor,
+                                     struct post_result *out, struct penstock_error *error);
 
 /* ---- The fleet ---- */
 

@@ -9,7 +9,8 @@
 
 /* As records.lua numbers them. */
 enum note { NOTE_DIFFERS, NOTE_OWNER_ALIVE, NOTE_REFUSED, NOTE_WAIT, NOTE_GUARDED };
-_Static_assert(OP_SWAP == 1 && OP_GUARD == 3 && OP_TAKE == 4 && RECORD_RUNNING == 1, "records.lua has these too");
+_Static_assert(OP_SWAP == 1 && OP_GUARD == 3 && OP_TAKE == 4 && OP_HOLD == 5 && OP_RAISE == 6 && RECORD_RUNNING == 1,
+               "records.lua has these too");
 _Static_assert(METER_PERMITS == 0 && METER_BUCKET == 1 && METER_DAY == 2 && METER_MONTH == 3 && METER_BUDGET == 4 &&
                    METER_WAITER_MS == 500 && METER_TURN_MS == 200,
                "meters.lua has these too");
@@ -165,7 +166,13 @@ static void pack_ops(const struct batch *batch, const size_t *places, struct buf
         if (op->kind == OP_PUT)
             continue;
         pack_int(out, op->kind, 1);
-        pack_double(out, op_has_needs(op) ? (double)places[op->needs] : (double)op->keep_ms);
+        pack_double(out, op_has_needs(op) || op->kind == OP_HOLD ? (double)places[op->needs] : (double)op->keep_ms);
+        if (op->kind == OP_HOLD) {
+            pack_int(out, 16, 4);
+            pack_int(out, operation_digest(op->key), 8);
+            pack_double(out, (double)op->keep_ms);
+            continue;
+        }
         pack_int(out, op->expected.size, 4);
         if (op->expected.size > 0)
             buf_add_bytes(out, op->expected);
@@ -186,7 +193,7 @@ static void add_gate(const struct handshake *handshake, struct buf *out)
 /* Whether its key and value go to the script, or to MSETNX. */
 static bool is_keyed(const struct batch_op *op)
 {
-    return op->kind != OP_PUT && op->kind != OP_TAKE;
+    return op->kind != OP_PUT && op->kind != OP_TAKE && op->kind != OP_HOLD;
 }
 
 static size_t count_keyed(const struct batch *batch)

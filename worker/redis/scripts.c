@@ -25,6 +25,12 @@ static const char status[] = {
 #include "lua/digits.inc"
 #include "lua/status.inc"
 };
+
+static const char swap[] = {
+#include "lua/allow_oom.inc"
+#include "lua/swap.inc"
+};
+
 static const char fence[] = {
 #include "lua/allow_oom.inc"
 #include "lua/fence.inc"
@@ -37,7 +43,7 @@ struct bytes script_source(enum script script)
     static const struct bytes sources[SCRIPTS] = {
         [SCRIPT_PROBE] = {probe, sizeof probe}, [SCRIPT_BATCH] = {batch, sizeof batch},
         [SCRIPT_PUT] = {put, sizeof put},       [SCRIPT_STATUS] = {status, sizeof status},
-        [SCRIPT_FENCE] = {fence, sizeof fence},
+        [SCRIPT_FENCE] = {fence, sizeof fence}, [SCRIPT_SWAP] = {swap, sizeof swap},
     };
     return sources[script];
 }

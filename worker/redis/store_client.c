@@ -282,6 +282,30 @@ enum penstock_status store_client_record(struct store_client *client, struct sto
                             (struct question){add_record, take_record, record}, error);
 }
 
+struct swap {
+    const struct store_record *record;
+    struct bytes value;
+    int64_t keep_ms;
+};
+
+static size_t add_swap(const struct handshake *handshake, const void *about, struct buf *out)
+{
+    const struct swap *swap = about;
+    handshake_add_script(handshake, out, SCRIPT_SWAP, 1, 3);
+    handshake_add_key(handshake, out, (struct bytes){(const char *)swap->record->key, OPERATION_KEY_SIZE});
+    resp_add_bytes(out, swap->record->value);
+    resp_add_bytes(out, swap->value);
+    resp_add_int(out, swap->keep_ms);
+    return 1;
+}
+
+enum penstock_status store_client_swap(struct store_client *client, const struct store_record *record,
+                                       struct bytes value, int64_t keep_ms, struct penstock_error *error)
+{
+    return store_client_ask(client, shard_of(record->key, client->options.shards),
+                            (struct question){add_swap, NULL, &(struct swap){record, value, keep_ms}}, error);
+}
+
 /* ---- Workers' reports ---- */
 
 struct posting {

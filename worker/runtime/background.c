@@ -44,6 +44,7 @@ void news_free(struct news *news)
     news_free_pauses(news);
     places_free(news->lookup.places, news->lookup.count);
     free(news->topics);
+    free(news->cancellations.keys);
     config_free(news->config);
     shapes_free(news->shapes);
     bytes_free(&news->renewal.key);

@@ -37,7 +37,12 @@ struct news {
     size_t pause_count;
     uint64_t trusted_epoch;
     struct shapes *shapes;
-    struct recall recall;   /* All zero unless it has changed. */
+    struct recall recall; /* All zero unless it has changed. */
+    struct cancellation_news {
+        unsigned char (*keys)[OPERATION_KEY_SIZE]; /* NULL unless they have changed. */
+        size_t count;
+    } cancellations;
+    bool has_parked_topic;
     struct message renewal; /* For the state topic, if it has a key. */
     struct lookup lookup;
     struct config *config; /* Reloaded. */

@@ -176,7 +176,7 @@ enum penstock_status enqueue_build(const struct policy *policy, const struct enq
                          "the `topic` of %s is the pattern %s, which does not say where to write; use a producer",
                          build.name, type->topics.pattern);
     if (type->ordered && request->not_before_wall != 0)
-        return error_set(error, PENSTOCK_ECONFIG, "%s has `order: key`, so its jobs cannot be delayed", build.name);
+        return error_set(error, PENSTOCK_ECONFIG, "%s has `order`, so its jobs cannot be delayed", build.name);
     record->message = (struct message){.key = request->key, .value = request->body, .timestamp = -1};
     struct bytes json;
     bool for_registry = policy->decodes && json_scan_is_framed(request->body);

@@ -4,6 +4,7 @@
 #include "kafka/group.h"
 #include "kafka/producer.h"
 #include "runtime/kafka_io_parts.h"
+#include "runtime/parked_reader.h"
 #include "runtime/recall_record.h"
 
 #define CATCH_UP_WAIT_MS 10
@@ -80,6 +81,8 @@ static enum penstock_status seek(struct reading *reading, int64_t offset, struct
 
 bool kafka_io_feed(struct kafka_io *kafka_io, int64_t now_mono)
 {
+    if (kafka_io->parked != NULL)
+        parked_reader_hurry(kafka_io->parked, kafka_io->options.core);
     bool more =
         kafka_io->fetchers[READER_CATCH_UP] != NULL && fetcher_deliver(kafka_io->fetchers[READER_CATCH_UP], now_mono);
     return fetcher_deliver(kafka_io->fetchers[READER_MAIN], now_mono) || more;
@@ -133,6 +136,8 @@ enum penstock_status kafka_io_apply(struct kafka_io *kafka_io, const struct effe
     }
     if (effect->kind == EFFECT_COMMIT)
         group_commit(kafka_io->group, effect->commits);
+    else if (effect->kind == EFFECT_FETCH)
+        parked_reader_fetch(kafka_io->parked, effect->fetch);
     else
         producer_send(kafka_io->producer, effect->publish.topic, effect->publish.partition, &effect->publish.message,
                       effect->publish.job);
@@ -171,6 +176,14 @@ void kafka_io_mind_shapes(struct kafka_io *kafka_io, const struct shapes *shapes
         places |= policy_places(&shapes->items[i].policy);
     if (kafka_io->decoder != NULL)
         decoder_include_keys(kafka_io->decoder, (places & SELECTOR_IN_KEYS_JSON) != 0);
+}
+
+enum penstock_status kafka_io_follow_parked(struct kafka_io *kafka_io, struct penstock_error *error)
+{
+    const struct kafka_io_options *options = &kafka_io->options;
+    if (kafka_io->parked != NULL)
+        return PENSTOCK_OK;
+    return parked_reader_start(&kafka_io->parked, options->config, options->waker, options->log, error);
 }
 
 void kafka_io_put_state(struct kafka_io *kafka_io, const struct message *record)
@@ -213,6 +226,7 @@ void kafka_io_free(struct kafka_io *kafka_io)
     if (kafka_io == NULL)
         return;
     group_free(kafka_io->group);
+    parked_reader_free(kafka_io->parked);
     if (kafka_io->producer != NULL)
         producer_flush(kafka_io->producer, FLUSH_MS);
     producer_free(kafka_io->producer);
@@ -226,6 +240,8 @@ void kafka_io_free(struct kafka_io *kafka_io)
 enum penstock_status kafka_io_poll(struct kafka_io *kafka_io, int64_t now_mono, struct penstock_error *error)
 {
     producer_poll(kafka_io->producer);
+    if (kafka_io->parked != NULL)
+        parked_reader_deliver(kafka_io->parked, kafka_io->options.core, kafka_io->decoder);
     if (!kafka_io->looking && now_mono >= kafka_io->look_mono)
         holdings_look_up(kafka_io);
     if (now_mono >= kafka_io->watch_mono) {

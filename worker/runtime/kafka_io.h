@@ -31,6 +31,9 @@ enum penstock_status kafka_io_subscribe(struct kafka_io *kafka_io, const struct 
 /* At first, and whenever the fleet's other configurations change. Accepts NULL for those. */
 void kafka_io_mind_shapes(struct kafka_io *kafka_io, const struct shapes *shapes);
 
+/* From now on it follows the parked topic. */
+enum penstock_status kafka_io_follow_parked(struct kafka_io *kafka_io, struct penstock_error *error);
+
 /* Sends it to the state topic, and does not say if that fails. */
 void kafka_io_put_state(struct kafka_io *kafka_io, const struct message *record);
 
@@ -41,7 +44,7 @@ enum penstock_status kafka_io_located(struct kafka_io *kafka_io, const struct lo
                                       struct penstock_error *error);
 /* Offers the core records. True if it should be called again without sleeping. */
 bool kafka_io_feed(struct kafka_io *kafka_io, int64_t now_mono);
-/* Carries out an EFFECT_SEEK, EFFECT_COMMIT or EFFECT_PUBLISH. */
+/* Carries out an EFFECT_SEEK, EFFECT_COMMIT, EFFECT_PUBLISH or EFFECT_FETCH. */
 enum penstock_status kafka_io_apply(struct kafka_io *kafka_io, const struct effect *effect,
                                     struct penstock_error *error);
 int64_t kafka_io_wake_mono(const struct kafka_io *kafka_io);

@@ -37,7 +37,8 @@ struct kafka_io {
     struct group *group;
     struct producer *producer;
     struct fetcher *fetchers[READERS];
-    struct decoder *decoder; /* NULL without a schema registry. */
+    struct decoder *decoder;      /* NULL without a schema registry. */
+    struct parked_reader *parked; /* NULL unless the fleet has that topic. */
     struct list holdings;
     struct job_topics *topics;
     bool asks_for_ready;

@@ -25,7 +25,7 @@ struct loop {
 
     int64_t now_mono, timer_mono, reported_mono, shrink_mono;
     bool in_results; /* The clock was read for this batch of them. */
-    bool store_was_ready, stopping;
+    bool store_was_ready, stopping, has_parked_topic;
     uint64_t offered_epoch;
     enum penstock_status status; /* The first failure. */
     struct penstock_error *error;
@@ -149,6 +149,10 @@ static void take_news(struct loop *loop)
         core_trust_epoch(loop->core, news.trusted_epoch);
         loop->worker->pauses_digest = news.pauses_digest;
     }
+    if (news.cancellations.keys != NULL)
+        core_set_cancellations(loop->core, news.cancellations.keys, news.cancellations.count);
+    news.cancellations.keys = NULL;
+    loop->has_parked_topic |= news.has_parked_topic;
     if (news.recall.away_until_wall != 0)
         core_hear_recall(loop->core, news.recall);
     bool shapes_are_news = news.shapes != NULL || news.partitions > 0;
@@ -164,6 +168,8 @@ static void take_news(struct loop *loop)
         adopt_config(loop, &news.config);
     if (news.partitions > 0 && !loop->stopping)
         begin_kafka_io(loop, &news);
+    if (loop->kafka_io != NULL && loop->has_parked_topic && !loop->stopping)
+        check(loop, kafka_io_follow_parked(loop->kafka_io, &news.error), &news.error);
     if (loop->kafka_io != NULL && shapes_are_news)
         kafka_io_mind_shapes(loop->kafka_io, loop->worker->shapes);
     if (news.renewal.key.data != NULL && loop->kafka_io != NULL)
@@ -230,6 +236,7 @@ static bool advance(struct loop *loop)
         case EFFECT_SEEK:
         case EFFECT_COMMIT:
         case EFFECT_PUBLISH:
+        case EFFECT_FETCH:
             check(loop, kafka_io_apply(loop->kafka_io, &effect, &error), &error);
             answered = true;
             break;

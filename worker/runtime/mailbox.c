@@ -79,6 +79,10 @@ struct worker *worker_new(struct config *config, struct log *log, bool accept_ch
         uv_unref((uv_handle_t *)&worker->alarm);
     }
     worker->core = core_new(&config->policy, worker->id);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(worker->name, sizeof worker->name, "%s:%d", host, (int)getpid());
+    core_set_name(worker->core, worker->name);
     core_set_time(worker->core, clock_now_ms(), clock_wall_ms());
     mailbox_post_config(worker, config);
     worker->first_config = worker_latest_config(worker);

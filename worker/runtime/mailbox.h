@@ -14,6 +14,7 @@ struct worker {
     struct log *log;
     const struct config *first_config;
     uint64_t id;
+    char name[288]; /* Its host and process. */
     bool accept_changes, owns_process;
     struct core *core; /* These three are the loop's. They outlive it for the sake of calls that are stuck. */
     struct calls *calls;

@@ -1,8 +1,10 @@
 #include "runtime/state_watch.h"
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "kafka/generation.h"
 #include "kafka/shapes.h"
+#include "model/fact.h"
 #include "runtime/recall_record.h"
 
 #define GAP_MS 5000
@@ -41,6 +43,37 @@ static void tell_recall(struct state_watch *watch)
     if (memcmp(&recall, &watch->told_recall, sizeof recall) == 0)
         return;
     background_begin_news(watch->background)->recall = watch->told_recall = recall;
+    background_end_news(watch->background);
+}
+
+static void tell_cancellations(struct state_watch *watch)
+{
+    const struct state *state = watch->manifest->state;
+    const char *prefix = fact_prefix(FACT_CANCEL);
+    uint64_t digest = 0;
+    size_t count = 0;
+    for (const struct state_entry *entry = NULL; (entry = state_next(state, prefix, entry)) != NULL; count++)
+        digest += random_next(&(uint64_t){(uint64_t)entry->offset});
+    if (digest == watch->told_cancellations)
+        return;
+    watch->told_cancellations = digest;
+
+    struct cancellation_news all = {xcalloc(count + 1, sizeof *all.keys), 0};
+    struct fact fact;
+    for (const struct state_entry *entry = NULL; (entry = state_next(state, prefix, entry)) != NULL;)
+        if (fact_read_key(entry->key, &fact))
+            memcpy(all.keys[all.count++], fact.key, sizeof fact.key);
+    struct news *news = background_begin_news(watch->background);
+    free(news->cancellations.keys);
+    news->cancellations = all;
+    background_end_news(watch->background);
+}
+
+static void tell_parked_topic(struct state_watch *watch)
+{
+    if (watch->told_parked_topic || !state_has_parked_topic(watch->manifest->state))
+        return;
+    background_begin_news(watch->background)->has_parked_topic = watch->told_parked_topic = true;
     background_end_news(watch->background);
 }
 
@@ -107,6 +140,8 @@ enum penstock_status state_watch_refresh(struct state_watch *watch, const struct
         watch->as_of_wall = began_wall;
     tell_pauses(watch);
     tell_recall(watch);
+    tell_cancellations(watch);
+    tell_parked_topic(watch);
     status = tell_shapes(watch, error);
     if (status == PENSTOCK_OK)
         background_confirm_shapes(watch->background, began_mono);
@@ -122,6 +157,9 @@ enum penstock_status state_watch_begin(struct state_watch *watch, int64_t *start
     enum penstock_status status =
         shape_announce(manifest->state, manifest->kafka, &manifest->config->policy, &is_news, error);
     int64_t announced_mono = clock_now_ms();
+    if (status == PENSTOCK_OK && policy_parks(&manifest->config->policy) != NULL &&
+        !state_has_parked_topic(manifest->state))
+        status = state_put_parked_topic(manifest->state, manifest->kafka, error);
     if (status == PENSTOCK_OK)
         status = state_watch_refresh(watch, &(struct errands){0}, error);
     if (is_news && (watch->has_company || status != PENSTOCK_OK))

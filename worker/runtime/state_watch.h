@@ -1,5 +1,5 @@
-/* state_watch.h: the background thread follows the state topic, tells the loop of pauses, recalls and other
- * configurations, and keeps this worker's own on record as live. */
+/* state_watch.h: the background thread follows the state topic, tells the loop of pauses, recalls, cancellations and
+ * other configurations, and keeps this worker's own on record as live. */
 #ifndef PENSTOCK_STATE_WATCH_H
 #define PENSTOCK_STATE_WATCH_H
 
@@ -11,12 +11,12 @@ struct state_watch {
     struct background *background;
     const struct manifest *manifest;
     uint64_t own_shape;
-    uint64_t told_pauses, told_shapes; /* Digests. */
+    uint64_t told_pauses, told_shapes, told_cancellations; /* Digests. */
     struct recall told_recall;
     int64_t refreshed_mono;
     int64_t lenient_until_mono, as_of_wall; /* After a gap, the others get time to renew. */
     int64_t renewed_mono;
-    bool has_company;
+    bool has_company, told_parked_topic;
     int64_t generation; /* Of the manifest. */
 };
 

@@ -1,6 +1,5 @@
 #include "core/deploy/reroute.h"
 
-#include "base/digest.h"
 #include "core/deploy/others.h"
 #include "core/dispatch/lane.h"
 #include "core/read/cursor.h"
@@ -12,7 +11,7 @@ _Static_assert(CURSORS_MAX <= 64, "each entry has a bit");
 /* NULL stands for records of no job type. */
 static uint64_t digest_of(const struct type_policy *type)
 {
-    return digest_fast(bytes_of(type != NULL ? type->name : ""), 0);
+    return type_digest(bytes_of(type != NULL ? type->name : ""));
 }
 
 static size_t entry_of(const struct checkpoint *checkpoint, const struct type_policy *type)

@@ -3,7 +3,6 @@
 #include "base/digest.h"
 #include "core/dispatch/lane.h"
 #include "core/job/apply.h"
-#include "core/job/ending.h"
 #include "core/job/phase.h"
 #include "core/read/arrival.h"
 #include "core/store/shards.h"
@@ -117,8 +116,7 @@ void rivals_yield(struct core *core, struct job *job, const struct batch_op *gua
         return;
     } else if (record_ended(&theirs) && !theirs.unsent) {
         job->known.record.state = RECORD_DONE; /* As for any copy whose operation has ended. */
-        ending_finish(core, job);
-        return;
+        job->known.unsaved = UNSAVED_NOTHING;
     } else if (theirs.state == RECORD_RUNNING && guard->owner_alive && core->now.mono < over_mono) {
         job_wait(core, job, WAIT_COPY, min64(over_mono, core->now.mono + POLL_MS));
         return;

@@ -10,7 +10,13 @@ struct clearance {
     int64_t until_mono; /* When something that was found shut may open by itself, or NEVER. */
 };
 
+struct clearance hold_check_some(const struct core *core, const struct job_type *type, const struct lane *lane,
+                                 unsigned measures);
+
 /* With no lane: for the job type as a whole. */
-struct clearance hold_check(const struct core *core, const struct job_type *type, const struct lane *lane);
+static inline struct clearance hold_check(const struct core *core, const struct job_type *type, const struct lane *lane)
+{
+    return hold_check_some(core, type, lane, ALL_MEASURES);
+}
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/digest.h"
 #include "core/dispatch/paused.h"
+#include "model/checkpoint.h"
 #include "model/steps.h"
 
 struct job_types *job_types_new(const struct policy *policy)
@@ -49,7 +49,7 @@ void job_types_configure(struct core *core)
         type->policy = type == types->other ? &no_type : &policy->types[type->index];
         type->fleet = policy;
         type->name = type->limit.name = bytes_of(type->policy->name);
-        type->digest = digest_fast(type->name, 0);
+        type->digest = type_digest(type->name);
         limit_configure(core->limits, &type->limit, &type->policy->limit);
         if (type->policy->workflow != NULL)
             type->workflow = &types->workflows[type->policy->workflow - policy->workflows];

@@ -11,6 +11,7 @@ struct share {
     int64_t held;
     int64_t resting;      /* The part of `held` that cannot run. */
     int64_t relieve_mono; /* No attempt to make room before this. */
+    int64_t unstick_mono; /* The same for stuck keys. */
     int64_t arrived;      /* Admissions. */
 };
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/digest.h"
+#include "model/checkpoint.h"
 
 #define STRIDE 720720 /* Divided by the weight. */
 /* However many lanes are behind, they get only as many turns as this many would. Else every other lane would wait for a
@@ -20,11 +20,6 @@ struct lanes *lanes_new(void)
 void lanes_free(struct lanes *lanes)
 {
     free(lanes);
-}
-
-uint64_t lane_digest(uint64_t type_digest, struct bytes tenant)
-{
-    return digest_fast(tenant, type_digest);
 }
 
 struct lane *lane_get(struct core *core, struct job_type *type, struct bytes tenant_name)

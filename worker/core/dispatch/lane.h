@@ -21,8 +21,9 @@ struct lane {
     struct heap_node node;
     int64_t pass; /* Virtual time: each pick adds a stride that is shorter for a higher weight. */
     uint32_t running;
-    bool parked;  /* Its tenant holds it back, so it is out of the heap. */
-    bool failing; /* Its last call failed. */
+    bool parked;        /* Its tenant holds it back, so it is out of the heap. */
+    bool failing;       /* Its last call failed. */
+    int64_t sweep_mono; /* Its queue is not searched for superseded jobs before this. */
     struct {
         uint64_t sheet;
         uint32_t needs;
@@ -50,8 +51,6 @@ struct lanes {
 struct lanes *lanes_new(void);
 void lanes_free(struct lanes *lanes);
 
-/* What checkpoints call the lane. */
-uint64_t lane_digest(uint64_t type_digest, struct bytes tenant);
 /* The lane lasts as long as its tenant. */
 struct lane *lane_get(struct core *core, struct job_type *type, struct bytes tenant);
 void lane_add_job(struct core *core, struct job *job);

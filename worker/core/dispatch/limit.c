@@ -63,10 +63,10 @@ bool limit_spend_is_unknown(const struct core *core, const struct limit_policy *
     return policy->cost > 0 && core->redis.time_redis < core->limits->spend_known_redis[policy->cost_period];
 }
 
-enum hold limit_meters_hold(const struct core *core, const struct limit *limit, int64_t *until_mono)
+enum hold limit_meters_hold(const struct core *core, const struct limit *limit, unsigned measures, int64_t *until_mono)
 {
     static const enum hold holds[MEASURES] = {HOLD_CAP, HOLD_RATE, HOLD_QUOTA, HOLD_QUOTA};
-    EACH_MEASURE (measure, limit->measures) {
+    EACH_MEASURE (measure, limit->measures & measures) {
         const struct meter *meter = &limit->meters[measure];
         if (measure == MEASURE_PERMITS && limit->held >= limit->policy->concurrency)
             return HOLD_CAP;

@@ -29,6 +29,7 @@ struct limits {
     struct list unreported; /* Those of which Redis has yet to hear something. */
     struct list holding;    /* Those that hold permits, which each heartbeat renews. */
     uint64_t trusted_epoch;
+    uint32_t kept;                /* Jobs whose calls have ended, and which keep their permits. */
     int64_t spend_known_redis[2]; /* For each period: Redis may have forgotten what was spent before this. */
 };
 
@@ -41,12 +42,16 @@ void limit_configure(struct limits *limits, struct limit *limit, const struct li
     for (unsigned rest_ = (bits), (measure) = 0; rest_ != 0 && ((measure) = (unsigned)__builtin_ctz(rest_), true);     \
          rest_ &= rest_ - 1)
 
-enum hold limit_meters_hold(const struct core *core, const struct limit *limit, int64_t *until_mono);
+#define ALL_MEASURES (~0U)
+#define ALL_BUT_PERMITS (~(1U << MEASURE_PERMITS))
+
+enum hold limit_meters_hold(const struct core *core, const struct limit *limit, unsigned measures, int64_t *until_mono);
 
 /* What keeps one more claim from being worth sending. Lowers *until_mono to when that may end by itself. */
-static inline enum hold limit_hold(const struct core *core, const struct limit *limit, int64_t *until_mono)
+static inline enum hold limit_hold(const struct core *core, const struct limit *limit, unsigned measures,
+                                   int64_t *until_mono)
 {
-    return limit->measures == 0 ? HOLD_NONE : limit_meters_hold(core, limit, until_mono);
+    return limit->measures == 0 ? HOLD_NONE : limit_meters_hold(core, limit, measures, until_mono);
 }
 
 bool limit_spend_is_unknown(const struct core *core, const struct limit_policy *policy);

@@ -25,6 +25,18 @@ static int64_t amount_of(const struct job *job, unsigned measure)
     return measure == MEASURE_TOKENS ? job->attempt.tokens : measure == MEASURE_COST ? job->attempt.cost : 1;
 }
 
+static unsigned measures_of(const struct job *job, const struct limit *limit)
+{
+    return limit->measures & (job->attempt.uncapped ? ALL_BUT_PERMITS : ALL_MEASURES);
+}
+
+static void take(struct limits *limits, struct limit *limit)
+{
+    limit->held++;
+    if (limit->policy->concurrency > 0 && !list_linked(&limit->holding))
+        list_append(&limits->holding, &limit->holding);
+}
+
 static void let_go(struct limit *limit)
 {
     if (--limit->held == 0)
@@ -65,12 +77,11 @@ uint32_t reservation_ask(struct core *core, struct meter_sheet *sheet, struct jo
     needs->count = 0;
     for (size_t i = limits_of(core, job, limits); i-- > 0;) {
         struct limit *limit = limits[i];
-        EACH_MEASURE (measure, limit->measures)
+        EACH_MEASURE (measure, measures_of(job, limit))
             if (amount_of(job, measure) > 0)
                 need(sheet, needs, limit_meter(sheet, limit, measure), amount_of(job, measure));
-        limit->held++;
-        if (limit->policy->concurrency > 0 && !list_linked(&limit->holding))
-            list_append(&core->limits->holding, &limit->holding);
+        if (!job->attempt.uncapped)
+            take(core->limits, limit);
     }
     if (job->attempt.kind == CALL_RETRY && !MUTANT(retry_without_a_token))
         need(sheet, needs, budget_meter(core, sheet), 1);
@@ -127,7 +138,7 @@ void reservation_answered(struct core *core, const struct meter_sheet *sheet, st
             refused(core, meter, &sheet->questions[op->refused_by]);
     }
     struct limit *limits[LIMITS_OF_A_JOB];
-    for (size_t i = granted ? 0 : limits_of(core, job, limits); i-- > 0;) {
+    for (size_t i = granted || job->attempt.uncapped ? 0 : limits_of(core, job, limits); i-- > 0;) {
         let_go(limits[i]);
         /* Redis may think that we hold it: a later batch said so, or this one may have taken it all the same. */
         if (limits[i]->policy->concurrency > 0 &&
@@ -165,8 +176,9 @@ void reservation_release(struct core *core, struct job *job, const struct result
 {
     struct limit *limits[LIMITS_OF_A_JOB];
     for (size_t i = limits_of(core, job, limits); i-- > 0;) {
-        let_go(limits[i]);
-        EACH_MEASURE (measure, limits[i]->measures) {
+        if (!job->attempt.uncapped)
+            let_go(limits[i]);
+        EACH_MEASURE (measure, measures_of(job, limits[i])) {
             struct meter *meter = &limits[i]->meters[measure];
             int64_t refund = measure == MEASURE_PERMITS ? 0 : refund_of(core, job, result, measure);
             if (measure != MEASURE_PERMITS && refund == 0)
@@ -177,8 +189,51 @@ void reservation_release(struct core *core, struct job *job, const struct result
             limit_report_later(core->limits, limits[i]);
         }
     }
-    bool answered = result != NULL && (result->outcome == PENSTOCK_DONE || result->outcome == PENSTOCK_REJECTED);
+    bool answered = result != NULL && (result->outcome == PENSTOCK_DONE || result->outcome == PENSTOCK_REJECTED ||
+                                       result->outcome == PENSTOCK_PENDING);
     if (job->attempt.kind == CALL_RETRY && answered)
         budget_refund(core);
     lanes_wake(core, job->position.lane->tenant);
+}
+
+/* ---- While it is pending ---- */
+
+void reservation_keep(struct core *core, struct job *job)
+{
+    struct limit *limits[LIMITS_OF_A_JOB];
+    if (job->attempt.keeps_permits || MUTANT(free_the_permits_before_they_are_held))
+        return;
+    for (size_t i = limits_of(core, job, limits); i-- > 0;)
+        take(core->limits, limits[i]);
+    job->attempt.keeps_permits = true;
+    core->limits->kept++;
+}
+
+void reservation_let_go_of_kept(struct core *core, struct job *job)
+{
+    struct limit *limits[LIMITS_OF_A_JOB];
+    if (!job->attempt.keeps_permits)
+        return;
+    for (size_t i = limits_of(core, job, limits); i-- > 0;) {
+        let_go(limits[i]);
+        if (limits[i]->policy->concurrency > 0)
+            limit_report_later(core->limits, limits[i]);
+    }
+    job->attempt.keeps_permits = false;
+    core->limits->kept--;
+    lanes_wake(core, job->position.lane->tenant);
+}
+
+uint32_t reservation_list_permits(struct core *core, struct meter_sheet *sheet, const struct job *job)
+{
+    struct batch_needs *needs = &sheet->needs[sheet->batch->needs_count];
+    struct limit *limits[LIMITS_OF_A_JOB];
+    needs->count = 0;
+    for (size_t i = limits_of(core, job, limits); i-- > 0;) {
+        if (limits[i]->policy->concurrency == 0)
+            continue;
+        needs->of[needs->count].meter = limit_meter(sheet, limits[i], MEASURE_PERMITS);
+        needs->of[needs->count++].amount = 1;
+    }
+    return (uint32_t)sheet->batch->needs_count++;
 }

@@ -14,4 +14,10 @@ void reservation_answered(struct core *core, const struct meter_sheet *sheet, st
 /* For a claim that was granted. `result` is NULL if no call was made. */
 void reservation_release(struct core *core, struct job *job, const struct result *result);
 
+/* The call has left the job pending. This worker holds its permits again, until the second of these. */
+void reservation_keep(struct core *core, struct job *job);
+void reservation_let_go_of_kept(struct core *core, struct job *job);
+/* For an OP_HOLD: the index in the batch's needs of one permit under each of the job's caps. */
+uint32_t reservation_list_permits(struct core *core, struct meter_sheet *sheet, const struct job *job);
+
 #endif

@@ -15,9 +15,12 @@
 
 #define TRIAL_SEARCH 64
 #define ROUTE_RECHECK_MS 50
+#define ASK_AGAIN_MS 500
 
 struct scheduler {
     struct list gated;
+    struct list
+        asking; /* Pending jobs, queued for their reconcilers. No cap holds them, so they are in no lane's queue. */
     struct job *alone; /* It may have crashed a worker, so nothing runs beside it. */
 };
 
@@ -25,6 +28,7 @@ struct scheduler *scheduler_new(void)
 {
     struct scheduler *scheduler = xcalloc(1, sizeof *scheduler);
     list_init(&scheduler->gated);
+    list_init(&scheduler->asking);
     return scheduler;
 }
 
@@ -45,7 +49,11 @@ static void enqueue(struct core *core, struct job *job, int64_t expiry_mono, boo
     struct lane *lane = job->position.lane;
     bool starved = job_next_call(job, job_policy(job)) == CALL_RETRY && !job->position.has_turn;
     job_set_phase(core, job, starved ? JOB_STARVED : JOB_QUEUED);
-    struct list *queue = starved ? &lane->starved : has_history(job) ? &lane->again : &lane->fresh;
+    struct list *queue = starved                                   ? &lane->starved
+                         : has_history(job) || job_is_visitor(job) ? &lane->again
+                                                                   : &lane->fresh;
+    if (job_asks_while_pending(job, job_policy(job)) && !MUTANT(ask_about_a_pending_job_under_the_cap))
+        queue = &core->scheduler->asking;
     list_insert_after(front ? queue : queue->prev, &job->link);
     if (lane->node.place == 0 && !front)
         lane->pass = max64(lane->pass, lane->type->pass); /* Time spent empty earns no extra turns. */
@@ -142,6 +150,12 @@ static struct job *choose_trial(const struct core *core, const struct lane *firs
 /* The job that is next in line, still in its queue, with its target set. */
 static struct job *peek(struct core *core)
 {
+    while (!list_empty(&core->scheduler->asking)) {
+        struct job *job = first_of(&core->scheduler->asking);
+        if (hold_check_some(core, job_type_of(job), job->position.lane, ALL_BUT_PERMITS).hold == HOLD_NONE)
+            return job;
+        job_wait(core, job, WAIT_PENDING, core->now.mono + ASK_AGAIN_MS);
+    }
     for (struct job_type *type; (type = next_type(core)) != NULL;) {
         struct lane *lane = lane_at(type, 1);
         struct clearance clearance = hold_check(core, type, lane);
@@ -169,7 +183,8 @@ static bool take(struct core *core, struct job *job)
     struct lane *lane = job->position.lane;
     struct job_type *type = lane->type;
     bool covered = commit_take(core, job);
-    type->pass = max64(type->pass, heap_first_key(&type->queued));
+    if (type->queued.count > 0)
+        type->pass = max64(type->pass, heap_first_key(&type->queued));
     list_remove(&type->turn); /* lane_refresh() puts it back, last. */
     job_set_phase(core, job, covered ? JOB_CLAIMING : JOB_GATED);
     lane_charge(lane, 1);
@@ -230,7 +245,8 @@ void scheduler_end_privileges(struct core *core, struct job *job)
 void scheduler_undo(struct core *core, struct job *job)
 {
     lane_charge(job->position.lane, -1);
-    if (job->position.partition == NULL || job->known.unsaved != UNSAVED_NOTHING)
+    if (job->position.partition == NULL || job->known.unsaved != UNSAVED_NOTHING || job->known.record.cancelled ||
+        (job->latest != NULL && job->latest->standing >= LATEST_BEATEN))
         job_proceed(core, job);
     else
         enqueue_again(core, job, true);

@@ -5,11 +5,14 @@
 #include "core/dispatch/scheduler.h"
 #include "core/job/decide.h"
 #include "core/job/ending.h"
+#include "core/job/history.h"
 #include "core/job/lifetime.h"
 #include "core/job/merge.h"
 #include "core/job/outbox.h"
+#include "core/job/outcome.h"
 #include "core/job/phase.h"
 #include "core/log_event.h"
+#include "core/park/parking.h"
 #include "core/read/commit.h"
 #include "core/store/store_sync.h"
 
@@ -39,9 +42,13 @@ static void begin_wait(struct core *core, struct job *job, const struct step *st
         commit_await(core, job);
     else if (step->wait == WAIT_COPY)
         job_count_try(job);
-    else if (step->wait == WAIT_DUE || step->wait == WAIT_BACKOFF || step->wait == WAIT_DOUBT)
+    else if (step->wait >= WAIT_KEY && step->wait <= WAIT_DOUBT)
         job->position.evicted = false; /* It was found not worth moving. */
+    if (step->wait == WAIT_DUE && job->latest != NULL)
+        job->latest->standing = LATEST_UNASKED;
     job_wait(core, job, step->wait, step->until_mono);
+    if (step->wait == WAIT_PARKED)
+        parking_await(core, job);
 }
 
 /* Returns whether the job is to be decided again at once. */
@@ -49,6 +56,7 @@ static bool job_apply(struct core *core, struct job *job, struct view *view, con
 {
     switch (step->kind) {
     case STEP_TAKE_OVER:
+        history_note_lost_call(job, view);
         merge_take_over(job, view);
         log_event_of_job(core, PENSTOCK_WARNING, "taking over a call that gave no result", job, NULL,
                          (struct bytes){0});
@@ -56,6 +64,12 @@ static bool job_apply(struct core *core, struct job *job, struct view *view, con
     case STEP_ASSUME_ATTEMPT:
         doubt_assume_attempt(job, view);
         view->doubt_weighed = true;
+        return true;
+    case STEP_TAKE_RESULT:
+        outcome_learn_posted(core, job);
+        return true;
+    case STEP_YIELD_TO_COPY:
+        job_end_without_record(job, RECORD_DROPPED, REASON_SUPERSEDED);
         return true;
     case STEP_END_UNRECORDED:
         outbox_fill_unrecorded(job);
@@ -65,6 +79,10 @@ static bool job_apply(struct core *core, struct job *job, struct view *view, con
         return true;
     case STEP_MOVE:
         outbox_fill_with_move(core, job, step->wake_wall);
+        return true;
+    case STEP_PARK:
+    case STEP_MARK:
+        outbox_fill_with_parking(core, job, step->kind == STEP_MARK, step->wake_wall);
         return true;
     case STEP_WAIT:
         begin_wait(core, job, step);
@@ -95,6 +113,8 @@ static void proceed(struct core *core, struct job *job, bool confirmed)
     struct view view = job_view(core, job);
     view.confirmed = confirmed;
     view.covered = commit_covers(job);
+    if (job->place != NULL)
+        parking_add_to_view(core, job, &view);
     if (job->position.evicted) {
         struct clearance clearance = hold_check(core, job_type_of(job), job->position.lane);
         view.shut_until_mono =
@@ -122,6 +142,8 @@ void jobs_reconsider(struct core *core)
     LIST_EACH (link, &core->partitions->all) {
         const struct open_offsets *open = &CONTAINER_OF(link, struct partition, link)->open;
         OPEN_OFFSETS_EACH (item, open) {
+            if (item->job->known.permits == PERMITS_HELD)
+                item->job->known.permits = PERMITS_UNTOLD; /* Redis may have lost them. */
             if (job_is_idle(item->job))
                 job_proceed(core, item->job);
         }

@@ -9,6 +9,7 @@
 #include "core/dispatch/scheduler.h"
 #include "core/job/apply.h"
 #include "core/job/deadlines.h"
+#include "core/job/history.h"
 #include "core/job/lifetime.h"
 #include "core/job/outcome.h"
 #include "core/job/phase.h"
@@ -95,6 +96,7 @@ void attempt_plan(struct core *core, struct job *job, struct record *claim)
         attempt->body = buf_bytes(&body);
     }
     attempt->kind = job_next_call(job, policy);
+    attempt->uncapped = job_asks_while_pending(job, policy);
     attempt->started_mono = core->now.mono;
     attempt->deadline_mono = core->now.mono + policy->attempt_ms;
     attempt->tokens = attempt->cost = 0;
@@ -110,6 +112,12 @@ void attempt_plan(struct core *core, struct job *job, struct record *claim)
     attempt_write_claim(core, job, claim);
 }
 
+static bool is_wanted(const struct job *job)
+{
+    bool superseded = job->latest != NULL && job->latest->standing >= LATEST_BEATEN && job_is_unstarted(job);
+    return !job->known.record.cancelled && (!superseded || MUTANT(start_a_job_that_was_superseded));
+}
+
 bool attempt_may_start(const struct core *core, const struct job *job)
 {
     const struct view view = job_view(core, job);
@@ -121,7 +129,7 @@ bool attempt_may_start(const struct core *core, const struct job *job)
     return view.tenure == TENURE_HELD && !view.stopping && (!paused || MUTANT(start_a_call_that_was_paused_since)) &&
            now_mono - core->redis.heard_mono < SILENCE_MAX_MS &&
            (now_mono < attempt->deadline_mono || MUTANT(start_a_call_past_its_deadline)) &&
-           (attempt->kind == CALL_RECONCILE || now_mono < deadlines_expiry_mono(job, &view)) &&
+           (attempt->kind == CALL_RECONCILE || (is_wanted(job) && now_mono < deadlines_expiry_mono(job, &view))) &&
            !doubt_distrusts_redis(job, &view) && (!breaker->open || attempt->trial == breaker);
 }
 
@@ -256,6 +264,7 @@ static void overrun(struct core *core, struct job *job)
                                                         : "the call was cancelled and the handler did not return")};
     conclude(core, job, &result);
     struct job *successor = job_new_successor(core, job);
+    history_note(core, successor, &job->attempt, &result);
     job_set_phase(core, job, JOB_OVERRUN);
     outcome_learn(core, successor, &job->attempt, &result);
     job_proceed(core, successor);
@@ -276,17 +285,28 @@ void core_called(struct core *core, struct job *job, const struct result *given)
     assert(job->phase == JOB_CALLING || job->phase == JOB_OVERRUN);
     struct result result = *given;
     result.outcome = outcome_fits(job->attempt.kind, result.outcome) ? result.outcome : PENSTOCK_UNKNOWN;
+    if (result.outcome == PENSTOCK_PENDING && job->attempt.kind != CALL_RECONCILE && !job_policy(job)->pending) {
+        result.outcome = PENSTOCK_UNKNOWN;
+        result.error = bytes_of("the handler said `pending`, and its job type does not have `pending: true`");
+    }
     result.retry_after_ms = clamp64(result.retry_after_ms, 0, RETRY_AFTER_MAX_MS);
 
     ready_hear_of_call(core, core->now.mono - job->attempt.started_mono);
     job->position.lane->running--;
     dependency_of(core, job)->running--;
     reservation_release(core, job, &result);
-    if (job->phase == JOB_CALLING)
+    if (job->phase == JOB_CALLING) {
         conclude(core, job, &result);
+        history_note(core, job, &job->attempt, &result);
+    }
     bytes_free(&job->attempt.body);
     /* The successor has taken a late call as unknown. Only `done` says more than that. */
     if (job->phase == JOB_CALLING || result.outcome == PENSTOCK_DONE)
         outcome_learn(core, job, &job->attempt, &result);
+    if (job->phase == JOB_CALLING && result.outcome == PENSTOCK_PENDING && job->known.record.pending &&
+        !job->attempt.uncapped) {
+        job->known.permits = PERMITS_UNTOLD;
+        reservation_keep(core, job);
+    }
     job_proceed(core, job);
 }

@@ -47,6 +47,8 @@ int64_t deadlines_expiry_mono(const struct job *job, const struct view *view)
     const struct type_policy *policy = view->policy;
     if (job_next_call(job, policy) == CALL_RECONCILE)
         return reconcile_end_mono(job, view);
+    if (job->known.record.pending)
+        return total_end_mono(job, view);
     int64_t queue_mono = min64(queue_end_mono(job, view, policy->queue_ms), queue_end_mono(job, view, policy->drop_ms));
     return min64(min64(deadlines_last_moment_mono(job, view), valid_end_mono(job, view)), queue_mono);
 }
@@ -101,13 +103,17 @@ struct ending_plan deadlines_ending(const struct job *job, const struct view *vi
     const struct record *record = &job->known.record;
     if (policy->kind == TYPE_SKIP)
         return (struct ending_plan){RECORD_DROPPED, REASON_SKIP};
+    if (record->cancelled && (!record->unknown || MUTANT(cancel_without_settling)))
+        return (struct ending_plan){RECORD_DROPPED, REASON_CANCELLED};
     if (type_waits(policy))
         return waiting_step_ending(job, view, start_mono);
     if (record->crashes >= 2 * CRASHES_ALONE)
         return (struct ending_plan){RECORD_DEAD, REASON_CRASHES};
     if (job_next_call(job, policy) == CALL_RECONCILE)
         return view->now->mono >= reconcile_end_mono(job, view) ? unsettled : goes_on;
-    if (record->unknown && policy->on_unknown != UNKNOWN_RETRY)
+    if (record->pending && !MUTANT(retry_a_pending_job))
+        return view->now->mono >= total_end_mono(job, view) ? unsettled : goes_on;
+    if (record->unknown && (policy->on_unknown != UNKNOWN_RETRY || record->cancelled))
         return unsettled;
     return attempt_ending(job, view, start_mono);
 }

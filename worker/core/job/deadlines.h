@@ -10,7 +10,8 @@ static inline enum call_kind job_next_call(const struct job *job, const struct t
 {
     const struct record *record = &job->known.record;
     bool redriven = record->redrives > 0 && record->attempt == record->attempt_base;
-    if (record->unknown && policy->reconciles && (policy->on_unknown == UNKNOWN_RECONCILE || redriven))
+    bool must_ask = policy->on_unknown == UNKNOWN_RECONCILE || redriven || record->pending || record->cancelled;
+    if (record->unknown && policy->reconciles && must_ask)
         return CALL_RECONCILE;
     return record->attempt > record->attempt_base ? CALL_RETRY : CALL_FIRST;
 }
@@ -21,5 +22,11 @@ struct ending_plan deadlines_ending(const struct job *job, const struct view *vi
 int64_t deadlines_expiry_mono(const struct job *job, const struct view *view);
 /* When no more may be started for it, and no attempt may go on. */
 int64_t deadlines_last_moment_mono(const struct job *job, const struct view *view);
+
+/* Whether its next call would ask about a pending job, and so needs no permit. */
+static inline bool job_asks_while_pending(const struct job *job, const struct type_policy *policy)
+{
+    return job->known.record.pending && policy->reconciles;
+}
 
 #endif

@@ -3,6 +3,8 @@
 
 #include "base/switches.h"
 #include "core/job/deadlines.h"
+#include "core/job/epilogue.h"
+#include "core/job/permits.h"
 
 #define TAKEOVER_GRACE_MS 1000 /* A live owner records its own timeout well within this. */
 #define POLL_MS 10             /* Between looks at another copy, doubled for each earlier look. */
@@ -10,6 +12,8 @@
 #define DOUBLINGS_MAX 6
 #define LONG_WAIT_MS 30000  /* From this on, a wait is spent in the wait topic. */
 #define MOVE_MARGIN_MS 1000 /* The shortest trip through the wait topic. */
+#define VISIT_WAIT_MS 2000  /* From this on, a visitor goes back to its line, */
+#define VISIT_GAP_MS 4000   /* and for this long if it is only to make room. */
 
 static struct step just(enum step_kind kind)
 {
@@ -68,10 +72,16 @@ static struct step deliver(const struct job *job, const struct view *view)
             return wait_for(WAIT_LEASE, NEVER);
     }
 
-    if (!outbox->filled && (unsent || known->recordless || outbox->closes != 0))
+    if (!outbox->filled && permits_are_owed(job, view))
+        return save(SAVE_PERMITS);
+    if (!outbox->filled && (unsent || known->recordless || outbox->closes != 0 || epilogue_of(job, view->policy) != 0))
         return just(STEP_FILL_OUTBOX);
     if (outbox->publications != 0)
         return just(STEP_PUBLISH);
+    /* Until its line shows what it wrote, only the job itself keeps later ones from starting. */
+    if (job->place != NULL && job->place->written_end > view->parked_end && view->tenure != TENURE_LOST &&
+        !MUTANT(leave_before_the_line_shows_it))
+        return wait_for(WAIT_PARKED, NEVER);
     return unsent ? save(SAVE_SENT) : just(STEP_FINISH);
 }
 
@@ -117,6 +127,10 @@ static struct start next_start(const struct job *job, const struct view *view)
     if (record->due_redis != 0 && mono_from_redis(view->now, record->due_redis) > start.mono)
         start = (struct start){mono_from_redis(view->now, record->due_redis),
                                doubt_end_mono(job, view) != 0 ? WAIT_DOUBT : WAIT_BACKOFF};
+    if (record->pending && !MUTANT(retry_a_pending_job))
+        start = view->policy->reconciles
+                    ? (struct start){start.mono, start.reason != WAIT_NOTHING ? WAIT_PENDING : WAIT_NOTHING}
+                    : (struct start){deadlines_expiry_mono(job, view), WAIT_PENDING};
     int64_t wake_wall = MUTANT(run_delayed_jobs_at_once) ? 0 : job->input.wake_wall;
     if (wake_wall != 0 && mono_from_wall(view->now, wake_wall) > start.mono)
         start = (struct start){mono_from_wall(view->now, wake_wall), WAIT_DUE};
@@ -143,7 +157,7 @@ static int64_t time_away_ms(const struct job *job, const struct view *view, stru
     bool evicted = job->position.evicted;
     if (evicted)
         away_ms = max64(away_ms, eviction_ms(job, view, start));
-    if (away_ms == 0 || job->input.ordered || job->outbox.fit == FIT_STAYS)
+    if (away_ms == 0 || job->input.ordered || job_is_visitor(job) || job->outbox.fit == FIT_STAYS)
         return 0;
     /* The worker whose clock is ahead would send it straight back, again and again. */
     if (job->input.early && now_mono < job->input.admitted_mono + LONG_WAIT_MS && !MUTANT(bounce_when_clocks_differ))
@@ -152,13 +166,34 @@ static int64_t time_away_ms(const struct job *job, const struct view *view, stru
     return away_ms >= (evicted ? MOVE_MARGIN_MS : LONG_WAIT_MS) ? away_ms : 0;
 }
 
-static struct step move_away(const struct job *job, const struct view *view, int64_t away_ms)
+/* When it should be visited if it is to be parked now, or 0 if it is not. */
+static int64_t parked_until_mono(const struct job *job, const struct view *view, struct start start,
+                                 int64_t expiry_mono)
+{
+    const struct record *record = &job->known.record;
+    int64_t now_mono = view->now->mono, until_mono = min64(start.mono, expiry_mono);
+    bool visits = job_is_visitor(job);
+    if (!view->may_park || job->outbox.fit == FIT_STAYS)
+        return 0;
+    if (view->has_result && record_has_begun(record))
+        return now_mono; /* Only a visit brings the result. */
+    if (!visits && record->pending)
+        return until_mono;
+    if (!visits && !job->input.ordered)
+        return 0;
+    if (job->position.evicted)
+        return max64(until_mono, min64(now_mono + VISIT_GAP_MS, expiry_mono));
+    return until_mono - now_mono >= (visits ? VISIT_WAIT_MS : LONG_WAIT_MS) ? until_mono : 0;
+}
+
+static struct step move_away(const struct job *job, const struct view *view, enum step_kind kind, int64_t away_ms)
 {
     if (view->tenure != TENURE_HELD)
         return leave_to_owner(view);
     if (!view->confirmed)
         return save(SAVE_CHECK); /* The copy carries the record, in case Redis forgets it. */
-    return (struct step){STEP_MOVE, .wake_wall = max64(job->input.wake_wall, view->now->wall + away_ms)};
+    int64_t wake_wall = kind == STEP_PARK && away_ms == 0 ? 0 : max64(job->input.wake_wall, view->now->wall + away_ms);
+    return (struct step){kind, .wake_wall = wake_wall};
 }
 
 /* No call gave this ending, so it is wrong if another owner has run the job and the record is gone. */
@@ -172,21 +207,62 @@ static struct step end_by_deadline(const struct job *job, const struct view *vie
     return save_ending(SAVE_ENDING, ending);
 }
 
+/* It tells Redis of itself only after a look at its record, lest a copy of a job that has begun supersede another. */
+static struct step meet_latest(const struct job *job, const struct view *view)
+{
+    if (job->latest->standing == LATEST_BEATEN)
+        return end_by_deadline(job, view, (struct ending_plan){RECORD_DROPPED, REASON_SUPERSEDED});
+    if (job->latest->standing == LATEST_BEATEN_BY_COPY)
+        return just(STEP_YIELD_TO_COPY);
+    return save(view->confirmed || MUTANT(let_a_copy_supersede) ? SAVE_LATEST : SAVE_CHECK);
+}
+
+static bool is_behind(const struct job *job, const struct view *view)
+{
+    return job->position.key_place == KEY_BEHIND || (view->line == LINE_BEHIND && !MUTANT(overtake_a_parked_job));
+}
+
+/* A job that is behind another of its key does something only to be parked, or dropped. */
+static bool steps_out_of_line(const struct job *job, const struct view *view)
+{
+    return view->may_park && job->outbox.fit != FIT_STAYS && (job->position.evicted || view->line == LINE_BEHIND);
+}
+
 static struct step go_on(const struct job *job, const struct view *view)
 {
+    const struct job_knowledge *known = &job->known;
     struct start start = next_start(job, view);
     struct ending_plan ending = deadlines_ending(job, view, start.mono);
-    if (ending.state != RECORD_NONE)
+    bool behind = is_behind(job, view);
+    if (ending.state != RECORD_NONE && (!behind || ending.reason == REASON_CANCELLED))
         return end_by_deadline(job, view, ending);
-    /* A mere doubt is the owner's to write down. Nobody would end that record if the job is done and left none. */
-    if (job->known.unsaved == UNSAVED_RECORD)
-        return job->known.touched || view->tenure == TENURE_HELD ? save(SAVE_RECORD) : leave_to_owner(view);
 
-    int64_t expiry_mono = deadlines_expiry_mono(job, view), away_ms = time_away_ms(job, view, start, expiry_mono);
+    /* A mere doubt is the owner's to write down. Nobody would end that record if the job is done and left none. */
+    if (known->unsaved == UNSAVED_RECORD)
+        return known->touched || view->tenure == TENURE_HELD ? save(SAVE_RECORD) : leave_to_owner(view);
+    if (permits_are_owed(job, view))
+        return save(SAVE_PERMITS);
+    if (behind)
+        return steps_out_of_line(job, view) ? move_away(job, view, STEP_PARK, 0) : wait_for(WAIT_KEY, NEVER);
+    if (job->latest != NULL && job->latest->standing != LATEST_STANDS && job_is_unstarted(job))
+        return meet_latest(job, view);
+    /* In the queue it could wait for the very permit that it holds. */
+    if (view->policy->pending && known->doubt.origin != DOUBT_NONE && !known->touched && !view->confirmed)
+        return save(SAVE_CHECK);
+
+    int64_t expiry_mono = deadlines_expiry_mono(job, view);
+    int64_t parked_mono = job->place != NULL ? parked_until_mono(job, view, start, expiry_mono) : 0;
+    if (parked_mono != 0)
+        return move_away(job, view, STEP_PARK, max64(parked_mono - view->now->mono, 0));
+    int64_t away_ms = time_away_ms(job, view, start, expiry_mono);
     if (away_ms > 0)
-        return move_away(job, view, away_ms);
+        return move_away(job, view, STEP_MOVE, away_ms);
     if (start.reason != WAIT_NOTHING)
         return wait_for(start.reason, min64(start.mono, expiry_mono));
+    /* No checkpoint covers a visitor, so its own record must tell the next owner that it may have been started. */
+    if (job->place != NULL && job->place->how == PLACE_VISITING && job_next_call(job, view->policy) != CALL_RECONCILE &&
+        !MUTANT(start_a_visitor_without_a_mark))
+        return view->tenure == TENURE_HELD ? just(STEP_MARK) : leave_to_owner(view);
     return (struct step){STEP_QUEUE, .until_mono = expiry_mono};
 }
 
@@ -209,8 +285,6 @@ static struct step next_step(const struct job *job, const struct view *view)
     const struct record *record = &known->record;
     bool decided = known->decided.state != RECORD_NONE;
 
-    if (job->position.key_place == KEY_BEHIND)
-        return wait_for(WAIT_KEY, NEVER);
     if (known->unsaved == UNSAVED_DONE)
         return save_done(job, view);
     if (record_ended(record) || job->outbox.filled)
@@ -218,6 +292,14 @@ static struct step next_step(const struct job *job, const struct view *view)
     /* Other recordless jobs have ended, above. This one has sat out its tier, or is another type's to run. */
     if (known->recordless)
         return pass_on(job, view);
+
+    if (view->line == LINE_UNREAD)
+        return wait_for(WAIT_PARKED, NEVER);
+    if (view->line == LINE_PARKED)
+        return just(STEP_FINISH);
+    if (job->position.key_place == KEY_BEHIND && !steps_out_of_line(job, view) && !record->cancelled &&
+        known->unsaved == UNSAVED_NOTHING)
+        return wait_for(WAIT_KEY, NEVER);
 
     /* A job that is no longer ours, or a worker that is stopping, only writes down what it alone knows. */
     bool leaving = view->tenure == TENURE_LOST || view->stopping;
@@ -239,6 +321,8 @@ static struct step next_step(const struct job *job, const struct view *view)
         return save_ending(SAVE_ENDING, known->decided);
     if (leaving)
         return save(SAVE_RECORD);
+    if (job->place != NULL && job->place->result != PENSTOCK_UNKNOWN && record_has_begun(record))
+        return view->confirmed ? just(STEP_TAKE_RESULT) : save(SAVE_CHECK);
     return go_on(job, view);
 }
 
@@ -247,8 +331,8 @@ static struct step next_step(const struct job *job, const struct view *view)
 struct step job_decide(const struct job *job, const struct view *view)
 {
     const struct step step = next_step(job, view);
-    bool leaves_a_mark =
-        step.kind == STEP_MOVE || step.kind == STEP_FILL_OUTBOX || (step.kind == STEP_SAVE && step.save == SAVE_ENDING);
+    bool leaves_a_mark = step.kind == STEP_MOVE || step.kind == STEP_PARK || step.kind == STEP_FILL_OUTBOX ||
+                         (step.kind == STEP_SAVE && step.save == SAVE_ENDING);
     return leaves_a_mark && !view->covered && !MUTANT(copy_a_job_above_the_horizon) ? wait_for(WAIT_LEASE, NEVER)
                                                                                     : step;
 }

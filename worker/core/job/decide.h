@@ -20,9 +20,13 @@ enum step_kind {
     /* These change only the job, which is then decided again at once. */
     STEP_TAKE_OVER,      /* Another copy's call gave no result, so its effect is unknown. */
     STEP_ASSUME_ATTEMPT, /* It is in doubt, so the same goes for a call that may have been made. */
+    STEP_TAKE_RESULT,    /* A result was posted for it. */
+    STEP_YIELD_TO_COPY,  /* A later record of its operation supersedes it, and will have the record in Redis. */
     STEP_END_UNRECORDED, /* With `keep: off`: it is done, and Redis is not told. */
     STEP_FILL_OUTBOX,    /* List what its ending must publish. */
     STEP_MOVE,           /* List a copy for the wait topic, or for the ready topic if `wake_wall` has come. */
+    STEP_PARK,           /* List a copy for its line in the parked topic, to be visited at `wake_wall`. */
+    STEP_MARK,           /* The same, to say that it may be started. It then goes on. */
 
     /* After these it is decided again when the thing named has happened. */
     STEP_WAIT,    /* For `wait`, or until `until_mono`. */

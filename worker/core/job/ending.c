@@ -8,6 +8,7 @@
 #include "core/job/publication.h"
 #include "core/job/workflow.h"
 #include "core/log_event.h"
+#include "core/park/parking.h"
 #include "core/read/commit.h"
 
 struct record ending_trimmed(const struct record *record)
@@ -28,6 +29,9 @@ struct record ending_record(const struct job *job, struct ending_plan ending, ui
     record.reason = ending.reason;
     record.epoch = epoch;
     record.unknown &= ending.state != RECORD_DONE;
+    if (record.pending && ending.reason == REASON_UNKNOWN)
+        record.error = bytes_of("it was still pending at the end of `timeouts.total`");
+    record.pending = false;
     record.entry = record_is_entry(ending.state) ? publication_entry_name(job, ending.state) : 0;
     record.unsent = publications_of(job, ending.state) != 0 && !MUTANT(leave_an_ending_unpublished);
     /* Whoever publishes it must go by the same steps as another who may have already. */
@@ -59,8 +63,9 @@ static void count(struct core *core, const struct job *job)
         return;
     }
     counts->endings[kinds[record->state].ending][record->reason]++;
-    if (record->reason == REASON_SKIP || (record->state == RECORD_DROPPED && record->reason == REASON_CONFLICT))
-        return;
+    if (record->state == RECORD_DROPPED && record->reason != REASON_DROP_AFTER &&
+        record->reason != REASON_QUEUE_TIMEOUT)
+        return; /* It was not wanted. */
     if (record->state == RECORD_REVIEW && type_waits(policy)) {
         log_event_of_job(core, PENSTOCK_INFO, "step is waiting", job, reason_name(record->reason), (struct bytes){0});
         return;
@@ -83,8 +88,10 @@ void ending_finish(struct core *core, struct job *job)
         count(core, job);
     if (job->position.partition != NULL)
         commit_soon(core, job->position.partition);
+    if (job->place != NULL && job->position.key_place == KEY_FIRST)
+        parking_divert_followers(core, job);
     struct job *next = job->position.key_place != KEY_NONE ? key_order_leave(core, job) : NULL;
     job_free(core, job);
-    if (next != NULL)
+    if (next != NULL && next->wait == WAIT_KEY)
         job_proceed(core, next);
 }

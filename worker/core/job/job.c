@@ -17,7 +17,9 @@ void job_set_record(struct job *job, const struct record *record)
         replace_text(&error, record->error);
     if (output.size + record->output.size > 0)
         replace_text(&output, record->output);
+    bool cancelled = own->cancelled;
     *own = *record;
+    own->cancelled |= cancelled;
     own->error = error;
     own->output = output;
 }

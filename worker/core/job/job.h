@@ -6,7 +6,9 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "core/job/doubt.h"
+#include "model/batch.h"
 #include "model/envelope.h"
+#include "model/parked.h"
 
 /* phase.c has the table of moves between these. */
 enum job_phase {
@@ -27,9 +29,11 @@ enum job_phase {
 
 enum wait_reason {
     WAIT_NOTHING,  /* It is not in JOB_WAITING. */
+    WAIT_PARKED,   /* The parked topic must be read as far as its own record, or its partition's assignment. */
     WAIT_KEY,      /* An earlier job with its key has not ended. */
     WAIT_DUE,      /* It is delayed. */
     WAIT_BACKOFF,  /* It is too soon after its last call. */
+    WAIT_PENDING,  /* The receiver has accepted it, and has not finished. */
     WAIT_DOUBT,    /* An attempt that left no record may still be running. */
     WAIT_COPY,     /* Another copy of it is being called. */
     WAIT_LEASE,    /* A commit must show that the partition is still ours, or cover the job. */
@@ -50,6 +54,7 @@ struct job_input {
     int64_t expires_wall;     /* Its deadline, or NEVER. */
     int64_t admitted_mono;
     int64_t size;
+    uint64_t order; /* The same for the jobs of one ordered key. */
     int32_t first_partition;
     bool ordered;
     bool begins_run; /* It is no later step of a workflow. */
@@ -93,6 +98,9 @@ enum footprint {
     FOOTPRINT_COMING  /* The same, but a late claim is on its way. */
 };
 
+/* What Redis has been told of the permits that its operation holds while it is pending. */
+enum permits { PERMITS_UNTOLD, PERMITS_HELD, PERMITS_RETURNED };
+
 /* What is known about its operation. Calls' outcomes, Redis's answers and doubt write it. */
 struct job_knowledge {
     struct record record; /* It owns its error and output. */
@@ -100,9 +108,12 @@ struct job_knowledge {
     char stored_room[48]; /* which is here unless it is long. */
     struct doubt doubt;
     struct bytes steps;         /* Its run's, if they are neither those that it carries nor this worker's. Owned. */
+    struct bytes history;       /* As attempt_log.h writes it. Owned. */
     struct ending_plan decided; /* By a call or a verdict. It stands unless another copy got there first. */
     enum unsaved unsaved;
     enum footprint footprint;
+    enum permits permits;
+    bool history_unsaved;
     bool touched;    /* Reading the job again would not give all of this back. */
     bool recordless; /* It changes nothing in Redis: invalid, unmatched, a conflict, or only passing through. */
 };
@@ -111,8 +122,10 @@ enum save_kind {
     SAVE_CHECK,  /* Only learn whether the record is still what we think. */
     SAVE_RECORD, /* This and the next are written only if it is. */
     SAVE_ENDING,
-    SAVE_DONE, /* Written whatever is there. */
-    SAVE_SENT  /* Clear the unsent mark. */
+    SAVE_DONE,    /* Written whatever is there. */
+    SAVE_SENT,    /* Clear the unsent mark. */
+    SAVE_PERMITS, /* These two leave the record alone. */
+    SAVE_LATEST
 };
 
 /* Its last request to Redis, other than a claim. store/ writes it. */
@@ -136,10 +149,10 @@ enum record_fit {
 
 /* What others must hear before it may go. outbox.c writes it. */
 struct job_outbox {
-    uint64_t closes;      /* The entry that its late result closes, or 0. */
-    int64_t wake_wall;    /* When a move is to bring it back. */
-    struct job_alias *as; /* What a move is to make of it, or NULL. */
-    uint8_t publications; /* A bit for each that is still to do. */
+    uint64_t closes;       /* The entry that its late result closes, or 0. */
+    int64_t wake_wall;     /* When a move is to bring it back. */
+    struct job_alias *as;  /* What a move is to make of it, or NULL. */
+    uint16_t publications; /* A bit for each that is still to do. */
     enum record_fit fit;
     bool filled;
     bool ours; /* Its ending is this job's doing, and not a copy's. */
@@ -153,11 +166,42 @@ struct attempt {
     uint8_t target;
     bool handed_over; /* The caller has taken the effect. */
     bool cancelled;
+    bool uncapped;      /* It asks about a pending job, under the permits which that holds. */
+    bool keeps_permits; /* It has ended as pending, and keeps its permits until the operation holds its own. */
     int64_t started_mono, deadline_mono;
     int64_t tokens, cost;  /* Reserved. */
     struct breaker *trial; /* The open one that it is the trial call of, or NULL. */
     struct bytes body;     /* A workflow step's. */
     void *user;
+};
+
+/* Only a job that can be parked has this. park/ writes it. */
+struct job_place {
+    struct parked_place at;
+    struct bytes topic; /* These two are its home, where it was read. */
+    int32_t partition;
+    enum {
+        PLACE_READ,     /* It was read from its home. */
+        PLACE_VISITING, /* It was fetched from its line, where it still is. */
+        PLACE_MARKED    /* And its record there says that it may have been started. */
+    } how;
+    int64_t written_end; /* Just past the last record that it wrote to the parked topic; or 0. */
+    struct job *job;
+    struct list visitor;          /* In parking.visitors. */
+    enum penstock_outcome result; /* That was posted for it, or PENSTOCK_UNKNOWN. */
+    struct bytes output;          /* Owned. */
+};
+
+/* Only a job that can be superseded has this. supersede.c writes it. */
+struct job_latest {
+    unsigned char key[OPERATION_KEY_SIZE];
+    struct latest own;
+    enum {
+        LATEST_UNASKED,
+        LATEST_STANDS, /* It was the latest when Redis was last asked. */
+        LATEST_BEATEN,
+        LATEST_BEATEN_BY_COPY /* By a later record of its own operation. */
+    } standing;
 };
 
 struct job {
@@ -173,6 +217,8 @@ struct job {
     struct job_save save;
     struct job_outbox outbox;
     struct attempt attempt;
+    struct job_place *place;
+    struct job_latest *latest;
 };
 
 /* Nothing is in flight for it, so a revoke can free it at once. */
@@ -181,13 +227,25 @@ static inline bool job_is_idle(const struct job *job)
     return job->phase <= JOB_QUEUED;
 }
 
+/* It has no offset in its partition, and takes no part in the checkpoint. */
+static inline bool job_is_visitor(const struct job *job)
+{
+    return job->place != NULL && job->place->how != PLACE_READ;
+}
+
+/* Nobody has tried it, or decided about it. */
+static inline bool job_is_unstarted(const struct job *job)
+{
+    return !record_has_begun(&job->known.record) && job->known.record.redrives == 0;
+}
+
 /* Starts loading the job behind this member of a queue. A job that has waited at all has left the CPU's cache. */
 static inline void job_prefetch(const struct list *link)
 {
     prefetch((const char *)link - offsetof(struct job, link), sizeof(struct job));
 }
 
-/* These three copy what they are given. */
+/* These three copy what they are given. A cancellation, once known, stays. */
 void job_set_record(struct job *job, const struct record *record);
 void job_set_stored(struct job *job, struct bytes packed);
 void job_set_error(struct job *job, struct bytes error);

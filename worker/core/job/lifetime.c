@@ -2,7 +2,9 @@
 
 #include "core/dispatch/key_order.h"
 #include "core/dispatch/lane.h"
+#include "core/dispatch/reservation.h"
 #include "core/job/phase.h"
+#include "core/park/parking.h"
 #include "core/read/buffer.h"
 #include "core/read/partition.h"
 
@@ -50,11 +52,17 @@ struct job *job_new_successor(struct core *core, struct job *old)
     job->input.admitted_mono = input->admitted_mono;
     job->input.first_partition = input->first_partition;
     job->input.ordered = input->ordered;
+    job->input.order = input->order;
     job->input.begins_run = input->begins_run;
     job->known.steps = bytes_copy(old->known.steps);
 
     job->known.touched = true;
     job->known.footprint = old->known.footprint;
+    job->known.history = bytes_copy(old->known.history);
+    job->place = old->place;
+    old->place = NULL;
+    if (job->place != NULL)
+        job->place->job = job;
     job_set_stored(job, old->known.stored);
     job_set_record(job, &old->known.record);
 
@@ -76,6 +84,8 @@ void job_disown(struct core *core, struct job *job)
 {
     if (job->position.key_place != KEY_NONE)
         key_order_leave(core, job);
+    if (job->place != NULL && job->position.partition != NULL)
+        parking_leave(core, job);
     if (job->position.partition != NULL)
         open_offsets_replace(&job->position.partition->open, job, NULL);
     job->position.partition = NULL;
@@ -94,11 +104,19 @@ void job_free(struct core *core, struct job *job)
 {
     job_set_phase(core, job, JOB_GONE);
     job_disown(core, job);
+    reservation_let_go_of_kept(core, job);
     buffer_account(core, job, -1);
     lane_remove_job(core, job);
     job_set_stored(job, (struct bytes){0});
     bytes_free(&job->attempt.body);
     bytes_free(&job->known.steps);
+    bytes_free(&job->known.history);
+    if (job->place != NULL) {
+        bytes_free(&job->place->output);
+        free(job->place);
+    }
+    if (job->latest != NULL) /* As in bytes_free(). */
+        free(job->latest);
     if (job->outbox.as != NULL)
         alias_free(job->outbox.as);
     bytes_free(&job->known.record.error);

@@ -2,6 +2,7 @@
 
 #include "base/switches.h"
 #include "core/dispatch/lane.h"
+#include "model/cancellation.h"
 #include "model/fingerprint.h"
 
 static bool unsettled(const struct record *record)
@@ -92,6 +93,14 @@ static void found_other(struct job *job, const struct view *view, const struct r
     }
 }
 
+/* An earlier record of its operation was superseded. This one may be the latest. */
+static bool may_overrule(const struct job *job, const struct record *theirs)
+{
+    return theirs->reason == REASON_SUPERSEDED && !theirs->unsent && job->latest != NULL &&
+           job->latest->standing < LATEST_BEATEN && job->known.record.state == RECORD_NONE &&
+           !MUTANT(let_a_superseded_record_swallow_the_latest);
+}
+
 void merge_found(struct job *job, const struct view *view, struct bytes found, bool owner_alive)
 {
     struct record theirs;
@@ -100,13 +109,14 @@ void merge_found(struct job *job, const struct view *view, struct bytes found, b
         job->known.record.unknown = true;
         job_set_error(job, bytes_of("its record in Redis is damaged, or was written by a newer release"));
         job_end_without_record(job, RECORD_REVIEW, REASON_UNKNOWN);
-    } else if (theirs.state == RECORD_NONE) {
+    } else if (theirs.state == RECORD_NONE || record_is_only_a_mark(&theirs) || may_overrule(job, &theirs)) {
         found_none(job, view);
     } else if (theirs.state == RECORD_RUNNING && theirs.owner == view->worker && theirs.token == job->position.serial) {
         job_take_back_claim(job);
     } else {
         found_other(job, view, &theirs, owner_alive);
     }
+    job->known.record.cancelled |= theirs.cancelled;
     job->known.touched = true;
 }
 
@@ -119,8 +129,8 @@ void merge_displaced(struct job *job, struct bytes found)
     if (record_is_entry(old.state))
         job->outbox.closes = old.entry;
     const struct type_policy *policy = job_policy(job);
-    if (old.state != RECORD_REJECTED || policy->workflow == NULL || policy->compensates ||
-        MUTANT(carry_on_a_run_that_was_rejected))
+    if ((old.state != RECORD_REJECTED && old.reason != REASON_CANCELLED) || policy->workflow == NULL ||
+        policy->compensates || MUTANT(carry_on_a_run_that_was_rejected))
         return;
     job->known.unsaved = UNSAVED_NOTHING;
     job->known.record.unknown = true;

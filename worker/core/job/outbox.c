@@ -29,23 +29,24 @@ void outboxes_free(struct outboxes *outboxes)
 
 static void fill(struct job *job, unsigned publications)
 {
-    job->outbox.publications = (uint8_t)publications;
+    job->outbox.publications = (uint16_t)publications;
     job->outbox.filled = job->known.touched = true;
 }
 
 void outbox_fill(struct core *core, struct job *job)
 {
     struct record *record = &job->known.record;
-    unsigned publications = publications_of(job, record->state);
+    unsigned publications = publications_of(job, record->state), epilogue = epilogue_of(job, job_policy(job));
     if (job->known.recordless) {
         /* Results and next steps speak for the operation, and a job with no record cannot. */
         if (job->position.partition != NULL)
             commit_take(core, job);
         record->entry = publication_entry_name(job, record->state);
-        fill(job, publications & (PUBLISH_ENTRY | (record->reason == REASON_CONFLICT ? 0U : PUBLISH_RUN_ENDED)));
+        fill(job, (publications & (PUBLISH_ENTRY | (record->reason == REASON_CONFLICT ? 0U : PUBLISH_RUN_ENDED))) |
+                      epilogue);
     } else {
         job->outbox.ours |= record->unsent;
-        fill(job, (record->unsent ? publications : 0) | (job->outbox.closes != 0 ? PUBLISH_LATE_RESULT : 0));
+        fill(job, (record->unsent ? publications : 0) | (job->outbox.closes != 0 ? PUBLISH_LATE_RESULT : 0) | epilogue);
     }
 }
 
@@ -60,7 +61,14 @@ void outbox_fill_with_move(struct core *core, struct job *job, int64_t wake_wall
 {
     commit_take(core, job);
     job->outbox.wake_wall = wake_wall;
-    fill(job, PUBLISH_MOVE);
+    fill(job, PUBLISH_MOVE | (job_is_visitor(job) ? PUBLISH_UNPARK : 0U));
+}
+
+void outbox_fill_with_parking(struct core *core, struct job *job, bool only_marks, int64_t wake_wall)
+{
+    commit_take(core, job);
+    job->outbox.wake_wall = wake_wall;
+    fill(job, only_marks ? PUBLISH_MARK : PUBLISH_PARK);
 }
 
 void outbox_publish(struct core *core, struct job *job)
@@ -95,7 +103,7 @@ static bool make_it_fit(struct job *job)
         outbox->fit = FIT_WHOLE; /* The limit is so low that somebody will have to raise it. */
         return false;
     }
-    if (refused == PUBLISH_MOVE && !job->known.recordless) {
+    if ((refused == PUBLISH_MOVE || refused == PUBLISH_PARK) && !job->known.recordless) {
         *outbox = (struct job_outbox){.closes = outbox->closes, .ours = outbox->ours, .fit = FIT_STAYS};
         job->tries = 0;
         return true;
@@ -103,6 +111,19 @@ static bool make_it_fit(struct job *job)
     if (refused == PUBLISH_MOVE || refused == PUBLISH_ENTRY || refused == PUBLISH_NEXT_STEP)
         outbox->fit = FIT_WITHOUT_VALUE;
     return outbox->fit == FIT_WITHOUT_VALUE;
+}
+
+static void take_ack(struct job *job, int64_t offset)
+{
+    unsigned published = next_publication(job);
+    job->outbox.publications ^= (uint16_t)published;
+    job->tries = 0;
+    if (published >= PUBLISH_PARK)
+        job->place->written_end = offset + 1;
+    if (published == PUBLISH_MARK) {
+        job->place->how = PLACE_MARKED;
+        job->outbox.filled = false;
+    }
 }
 
 void core_published(struct core *core, struct job *job, struct receipt receipt)
@@ -117,8 +138,7 @@ void core_published(struct core *core, struct job *job, struct receipt receipt)
         return;
     }
     if (receipt.error == NULL || MUTANT(take_a_failed_publish_for_an_ack)) {
-        job->outbox.publications ^= (uint8_t)next_publication(job);
-        job->tries = 0;
+        take_ack(job, receipt.offset);
     } else {
         if (job->tries == 0)
             log_event_of_job(core, PENSTOCK_ERROR, "cannot publish; the job stays uncommitted and this is tried again",

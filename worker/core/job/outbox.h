@@ -16,4 +16,7 @@ void outbox_fill_with_move(struct core *core, struct job *job, int64_t wake_wall
 void outbox_publish(struct core *core, struct job *job);
 bool outboxes_next_effect(struct core *core, struct effect *out);
 
+/* For STEP_PARK, or with `only_marks` for STEP_MARK. */
+void outbox_fill_with_parking(struct core *core, struct job *job, bool only_marks, int64_t wake_wall);
+
 #endif

@@ -68,6 +68,9 @@ static int64_t learn_from_handler(struct core *core, struct job *job, const stru
     case PENSTOCK_REVIEW:
         known->decided = (struct ending_plan){RECORD_REVIEW, REASON_ASKED};
         return 0;
+    case PENSTOCK_PENDING:
+        known->record.unknown = known->record.pending = true;
+        return max64(policy_backoff_ms(&job_policy(job)->retry, 1), result->retry_after_ms);
     case PENSTOCK_RETRY:
         log_failure(core, job, "attempt had no effect");
         return backoff_ms(core, job) + result->retry_after_ms;
@@ -86,7 +89,7 @@ static int64_t learn_from_reconciler(struct core *core, struct job *job, int64_t
     const struct type_policy *policy = job_policy(job);
     struct record *record = &job->known.record;
     if (result->outcome == PENSTOCK_REJECTED) {
-        record->unknown = false;
+        record->unknown = record->pending = false;
         job->known.decided = rejection(job);
         return 0;
     }
@@ -95,17 +98,20 @@ static int64_t learn_from_reconciler(struct core *core, struct job *job, int64_t
     bool settled = asked_mono >= settled_mono || MUTANT(believe_absent_before_settle);
     bool our_clock = !doubt_has_foreign_deadline(record, core->redis.epoch) || MUTANT(believe_absent_by_another_clock);
     if (result->outcome == PENSTOCK_ABSENT && settled && our_clock) {
-        record->unknown = false;
+        record->unknown = record->pending = false;
         if (job_next_call(job, policy) == CALL_RETRY)
             return backoff_ms(core, job);
         record->first_redis = 0;
         return 0;
     }
+    record->pending |= result->outcome == PENSTOCK_PENDING && policy->pending;
     if (!outcome_fits(CALL_RECONCILE, result->outcome))
         log_failure(core, job, "the reconciler gave no answer");
     int64_t longest_ms = max64(policy_backoff_ms(&policy->retry, record->asks), 2);
     int64_t wait_ms = longest_ms / 2 + random_upto(&core->random, longest_ms / 2) + result->retry_after_ms;
-    return asked_mono < settled_mono ? min64(wait_ms, settled_mono + SETTLE_SLACK_MS - core->now.mono) : wait_ms;
+    return asked_mono < settled_mono && !record->pending
+               ? min64(wait_ms, settled_mono + SETTLE_SLACK_MS - core->now.mono)
+               : wait_ms;
 }
 
 void outcome_learn(struct core *core, struct job *job, const struct attempt *attempt, const struct result *result)
@@ -123,4 +129,13 @@ void outcome_learn(struct core *core, struct job *job, const struct attempt *att
     int64_t wait_ms = reconciled ? learn_from_reconciler(core, job, attempt->started_mono, result)
                                  : learn_from_handler(core, job, result);
     job->known.record.due_redis = wait_ms > 0 ? redis_from_mono(&core->now, core->now.mono + wait_ms) : 0;
+}
+
+void outcome_learn_posted(struct core *core, struct job *job)
+{
+    const struct result result = {.outcome = job->place->result,
+                                  .error = bytes_of("its receiver posted this result"),
+                                  .output = job->place->output};
+    job->known.record.unknown = job->known.record.pending = false;
+    outcome_learn(core, job, &(struct attempt){.kind = CALL_FIRST}, &result);
 }

@@ -9,7 +9,7 @@
 static inline bool outcome_fits(enum call_kind kind, enum penstock_outcome outcome)
 {
     if (kind != CALL_RECONCILE)
-        return (unsigned)outcome <= PENSTOCK_REVIEW;
+        return (unsigned)outcome <= PENSTOCK_REVIEW || outcome == PENSTOCK_PENDING;
     return outcome == PENSTOCK_DONE || outcome == PENSTOCK_REJECTED || outcome == PENSTOCK_ABSENT ||
            outcome == PENSTOCK_PENDING;
 }
@@ -24,5 +24,8 @@ static inline bool outcome_is_failure(enum call_kind kind, enum penstock_outcome
 
 /* Writes it into what the job knows: an ending that is decided, or when to call again. */
 void outcome_learn(struct core *core, struct job *job, const struct attempt *attempt, const struct result *result);
+
+/* The same for the result that a visitor has brought. */
+void outcome_learn_posted(struct core *core, struct job *job);
 
 #endif

@@ -15,8 +15,8 @@ static const struct {
 } table[JOB_PHASES] = {
     [JOB_NEW] = {"new", TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
     [JOB_WAITING] = {"waiting", TO(QUEUED) | TO(STARVED) | TO(SAVING) | TO(PUBLISHING)},
-    [JOB_STARVED] = {"starved", TO(QUEUED) | TO(WAITING) | TO(SAVING)},
-    [JOB_QUEUED] = {"queued", TO(CLAIMING) | TO(GATED) | TO(STARVED) | TO(WAITING) | TO(SAVING)},
+    [JOB_STARVED] = {"starved", TO(QUEUED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
+    [JOB_QUEUED] = {"queued", TO(CLAIMING) | TO(GATED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
     [JOB_GATED] = {"gated", TO(QUEUED) | TO(STARVED)},
     [JOB_CLAIMING] = {"claiming",
                       TO(CALLING) | TO(READY) | TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
@@ -24,14 +24,22 @@ static const struct {
     [JOB_CALLING] = {"calling", TO(SAVING) | TO(OVERRUN) | TO(WAITING) | TO(PUBLISHING)},
     [JOB_OVERRUN] = {"overrun", TO(SAVING)},
     [JOB_SAVING] = {"saving", TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(PUBLISHING)},
-    [JOB_PUBLISHING] = {"publishing", TO(SAVING) | TO(WAITING)},
+    [JOB_PUBLISHING] = {"publishing", TO(SAVING) | TO(WAITING) | TO(QUEUED) | TO(STARVED)},
     [JOB_GONE] = {"gone", 0},
 };
 
 static const char *const wait_names[WAIT_REASONS] = {
-    [WAIT_KEY] = "its key", [WAIT_DUE] = "its due time",  [WAIT_BACKOFF] = "backoff",
-    [WAIT_DOUBT] = "doubt", [WAIT_COPY] = "another copy", [WAIT_LEASE] = "a commit",
-    [WAIT_STORE] = "Redis", [WAIT_TOPIC] = "a topic",     [WAIT_STOPPING] = "the next owner",
+    [WAIT_KEY] = "its key",
+    [WAIT_DUE] = "its due time",
+    [WAIT_BACKOFF] = "backoff",
+    [WAIT_DOUBT] = "doubt",
+    [WAIT_COPY] = "another copy",
+    [WAIT_LEASE] = "a commit",
+    [WAIT_STORE] = "Redis",
+    [WAIT_TOPIC] = "a topic",
+    [WAIT_STOPPING] = "the next owner",
+    [WAIT_PARKED] = "the parked topic",
+    [WAIT_PENDING] = "its result",
 };
 
 struct phases *phases_new(void)

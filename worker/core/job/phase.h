@@ -46,4 +46,11 @@ static inline void job_count_try(struct job *job)
         job->tries++;
 }
 
+/* Has an idle job decided again in the next core_advance(). Until then nothing is freed, so a walk may go on. */
+static inline void job_wake(struct core *core, struct job *job)
+{
+    if (job_is_idle(job))
+        job_set_timer(core, job, core->now.mono);
+}
+
 #endif

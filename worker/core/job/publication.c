@@ -6,6 +6,7 @@
 #include "base/switches.h"
 #include "base/text.h"
 #include "core/deploy/hand_over.h"
+#include "core/dispatch/key_order.h"
 #include "core/dispatch/lane.h"
 #include "core/job/workflow.h"
 #include "core/read/partition.h"
@@ -55,7 +56,8 @@ static struct envelope envelope_of(const struct job *job)
     } else if (envelope.verdict == VERDICT_DONE) {
         envelope.output = job->known.record.output;
     }
-    envelope.move = 0;
+    envelope.move = envelope.order = 0;
+    envelope.history = job->known.history;
     envelope.id = input->id;
     envelope.topic = input->topic;
     envelope.partition = input->first_partition;
@@ -160,6 +162,44 @@ static struct publication write_move(const struct core *core, struct job *job, s
     return moved(core, job, &envelope, tier_for(wait_ms), space);
 }
 
+static struct publication write_parked(const struct core *core, struct job *job, enum publication_kind kind,
+                                       struct publication_space *space)
+{
+    const struct job_knowledge *known = &job->known;
+    const struct job_place *place = job->place;
+    const struct record *record = &known->record;
+    struct publication out = {job, core->policy->topics[TOPIC_PARKED], 0, {.timestamp = 0}};
+    if (kind == PUBLISH_UNPARK) {
+        out.message = parked_write_deletion(place->at, &space->parked);
+        return out;
+    }
+    struct parked parked = {place->at,
+                            (job->input.ordered ? PARKED_ORDERED : 0U) |
+                                (record_has_begun(record) ? PARKED_BEGUN : 0U) |
+                                (record->pending ? PARKED_PENDING : 0U) | (record->cancelled ? PARKED_CANCELLED : 0U),
+                            place->topic,
+                            place->partition,
+                            operation_digest(job->input.key),
+                            job->outbox.wake_wall,
+                            job->input.ordered ? key_order_label(job, &space->second) : (struct bytes){0}};
+    struct envelope envelope = envelope_of(job);
+    envelope.wake_wall = 0;
+    if (kind == PUBLISH_BLOCK) {
+        parked.place.tag = record->entry;
+        parked.traits = PARKED_BLOCK | PARKED_ORDERED;
+        envelope.record = envelope.history = (struct bytes){0};
+    } else {
+        envelope.record = packed(record, &space->first);
+    }
+    if (kind == PUBLISH_MARK) {
+        envelope.inherited_epoch = core->redis.epoch;
+        envelope.inherited_redis = core->redis.time_redis;
+    }
+    const struct message *message = kind == PUBLISH_BLOCK ? &out.message : &job->input.message;
+    out.message = parked_write(&parked, &envelope, message, &space->parked);
+    return out;
+}
+
 static struct publication write_entry(const struct core *core, struct job *job, struct publication_space *space)
 {
     const struct type_policy *policy = job_policy(job);
@@ -172,6 +212,7 @@ static struct publication write_entry(const struct core *core, struct job *job, 
         record.entry = publication_entry_name(job, RECORD_DEAD);
     }
     envelope.entry = record.entry;
+    envelope.order = job_holds_key_back(job, policy) ? job->place->at.order : 0;
     envelope.reason = record.reason;
     envelope.unknown = record.unknown || envelope.inherited_epoch != 0;
     envelope.error = record.error;
@@ -223,8 +264,10 @@ static struct publication write_notice(const struct core *core, struct job *job,
         topic = core->policy->topics[TOPIC_STATE];
     } else {
         buf_add_bytes(key, job->input.id);
-        workflow_add_result(job, kind == PUBLISH_RUN_RESULT, value);
-        topic = kind == PUBLISH_RUN_RESULT ? workflow_of(job)->results : policy->results;
+        bool of_run = kind == PUBLISH_RUN_RESULT || (kind == PUBLISH_ECHO && policy->workflow != NULL);
+        (kind == PUBLISH_ECHO ? workflow_add_echo : workflow_add_result)(job, of_run, value);
+        topic = of_run ? policy->workflow->results : policy->results;
+        topic = kind == PUBLISH_RUN_RESULT ? workflow_of(job)->results : topic;
     }
     return (struct publication){job, topic, BY_KEY, {.key = buf_bytes(key), .value = buf_bytes(value)}};
 }
@@ -241,6 +284,11 @@ struct publication publication_write(const struct core *core, struct job *job, e
         return write_entry(core, job, space);
     case PUBLISH_NEXT_STEP:
         return write_next_step(core, job, space);
+    case PUBLISH_PARK:
+    case PUBLISH_MARK:
+    case PUBLISH_BLOCK:
+    case PUBLISH_UNPARK:
+        return write_parked(core, job, kind, space);
     default:
         return write_notice(core, job, kind, space);
     }
@@ -252,4 +300,5 @@ void publication_space_free(struct publication_space *space)
     buf_free(&space->second);
     buf_free(&space->note);
     envelope_space_free(&space->envelope);
+    parked_space_free(&space->parked);
 }

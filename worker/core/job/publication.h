@@ -2,24 +2,15 @@
 #ifndef PENSTOCK_PUBLICATION_H
 #define PENSTOCK_PUBLICATION_H
 
+#include "core/job/epilogue.h"
 #include "core/job/job.h"
 #include "core/parts.h"
-
-/* They go out in this order. */
-enum publication_kind {
-    PUBLISH_MOVE = 1,        /* The job itself, to the wait or ready topic. */
-    PUBLISH_ENTRY = 2,       /* The job itself, to the dead or review topic. */
-    PUBLISH_LATE_RESULT = 4, /* To the audit topic: the entry's job took effect after all. */
-    PUBLISH_NEXT_STEP = 8,
-    PUBLISH_RESULT = 16,
-    PUBLISH_RUN_RESULT = 32,
-    PUBLISH_RUN_ENDED = 64 /* To the state topic, for a schedule. */
-};
 
 /* What a publication borrows from, until the next is written. Starts as {0}. */
 struct publication_space {
     struct buf first, second, note;
     struct envelope_space envelope;
+    struct parked_space parked;
 };
 
 /* A bit for each that this ending calls for. */

@@ -19,6 +19,14 @@ struct handover {
     int64_t since_redis; /* None of the jobs that it left unfinished had ended before this. */
 };
 
+/* What the parked topic says of a job that can be parked. */
+enum line_standing {
+    LINE_FREE,
+    LINE_UNREAD, /* It has not been read since the job's partition was assigned. */
+    LINE_BEHIND, /* An earlier job of its key is parked, or blocks the key. */
+    LINE_PARKED  /* It has the job already. */
+};
+
 struct view {
     const struct clocks *now;
     const struct type_policy *policy;
@@ -30,6 +38,12 @@ struct view {
     bool stopping;
     bool confirmed;     /* Redis has just said what the job's record is. */
     bool doubt_weighed; /* STEP_ASSUME_ATTEMPT has just been taken. */
+
+    /* These, only for a job that can be parked. Only job_proceed() sets them. */
+    enum line_standing line;
+    bool may_park;      /* There is room. */
+    bool has_result;    /* One was posted for it. */
+    int64_t parked_end; /* That topic has been read up to here. */
 
     /* These, only for a job that somebody else may have started, while its partition is ours. */
     bool has_rivals; /* Perhaps as another job type. */

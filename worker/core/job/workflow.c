@@ -182,15 +182,31 @@ void workflow_pass_on(const struct job *job, struct envelope *envelope, struct b
     envelope->error = buf_bytes(text);
 }
 
+static void begin_result(const struct job *job, bool whole_run, struct buf *out)
+{
+    buf_add_text(out, "{\"format\":1");
+    add_string(out, whole_run ? "workflow" : "job",
+               bytes_of(whole_run ? workflow_of(job)->title : job_policy(job)->title));
+    add_string(out, "tenant", job_tenant(job));
+    add_string(out, "id", job->input.id);
+}
+
+void workflow_add_echo(const struct job *job, bool whole_run, struct buf *out)
+{
+    bool conflict = job->known.recordless;
+    begin_result(job, whole_run, out);
+    add_string(out, "ending", bytes_of(conflict ? "conflict" : "duplicate"));
+    if (!conflict && !whole_run)
+        add_string(out, "first_ending", bytes_of(record_state_name(job->known.record.state)));
+    buf_add_char(out, '}');
+}
+
 void workflow_add_result(const struct job *job, bool whole_run, struct buf *out)
 {
     const struct type_policy *policy = job_policy(job);
     const struct record *record = &job->known.record;
     bool undone = whole_run && record->state < RECORD_DEAD && (policy->compensates || record->state != RECORD_DONE);
-    buf_add_text(out, "{\"format\":1");
-    add_string(out, whole_run ? "workflow" : "job", bytes_of(whole_run ? workflow_of(job)->title : policy->title));
-    add_string(out, "tenant", job_tenant(job));
-    add_string(out, "id", job->input.id);
+    begin_result(job, whole_run, out);
     add_string(out, "ending", bytes_of(record_state_name(undone ? RECORD_REJECTED : record->state)));
     add_string(out, "reason", bytes_of(reason_name(record->reason)));
     add_string(out, "error", record->error);

@@ -22,4 +22,7 @@ void workflow_pass_on(const struct job *job, struct envelope *envelope, struct b
 /* The value for a `results` topic: the job's, or its whole run's. */
 void workflow_add_result(const struct job *job, bool whole_run, struct buf *out);
 
+/* The same for a duplicate or a conflict. */
+void workflow_add_echo(const struct job *job, bool whole_run, struct buf *out);
+
 #endif

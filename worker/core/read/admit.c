@@ -4,7 +4,10 @@
 #include "core/deploy/hand_over.h"
 #include "core/dispatch/key_order.h"
 #include "core/job/apply.h"
+#include "core/job/cancellations.h"
+#include "core/job/supersede.h"
 #include "core/job/workflow.h"
+#include "core/park/parking.h"
 #include "model/fingerprint.h"
 
 /* Nothing but its producer has had a say in it. */
@@ -41,10 +44,12 @@ static void set_times(struct job *job, struct arrival *arrival, int64_t now_wall
     }
     if (input->foreign)
         return;
+    bool is_new = carried == NULL || (carried->wake_wall == 0 && carried->entry == 0 && carried->record.size == 0);
+    if (policy->delay_ms > 0 && is_new && !MUTANT(ignore_the_delay))
+        input->wake_wall = input->since_wall += policy->delay_ms;
     if (read_time_header(job, "penstock-not-before", arrival, &header_wall)) {
         if (policy->ordered && is_users_record(job))
-            arrival_refuse(arrival, REASON_INVALID, "penstock-not-before",
-                           "a job type with `order: key` cannot be delayed");
+            arrival_refuse(arrival, REASON_INVALID, "penstock-not-before", "a job type with `order` cannot be delayed");
         input->since_wall = max64(input->since_wall, header_wall);
         input->wake_wall = max64(input->wake_wall, header_wall);
     }
@@ -98,6 +103,7 @@ static void take_in_envelope(struct job *job, const struct envelope *envelope, i
     if (record.state != RECORD_WAITING)
         record = (struct record){.error = record.error};
     job_set_record(job, &record);
+    job->known.history = envelope->history.size > 0 ? bytes_copy(envelope->history) : (struct bytes){0};
     if (envelope->verdict == VERDICT_NONE && record.state != RECORD_NONE)
         job_set_stored(job, envelope->record);
 }
@@ -139,33 +145,71 @@ static void place(struct job *job, struct partition *partition, const struct cur
     job->position.range_end = range.end;
     job->known.doubt.origin = doubt_at(&cursor->doubt, range.start);
     open_offsets_add(&partition->open, job);
-    const struct envelope *carried = job->input.carried;
-    if (job->known.doubt.origin == DOUBT_NONE && carried != NULL && carried->inherited_epoch != 0)
-        job->known.doubt.origin = DOUBT_BROUGHT;
 }
 
-void admit(struct core *core, struct partition *partition, struct cursor *cursor, struct arrival *arrival)
+/* ---- Order, and the latest ---- */
+
+static void name_its_key(struct core *core, struct job *job, struct arrival *arrival)
+{
+    const struct type_policy *policy = job_policy(job);
+    const char *cause = key_order_name(core, job, &core->arriving->scratch);
+    arrival_refuse_selection(arrival, &policy->order.by, "nothing to order by", cause);
+}
+
+static void name_its_rivals(struct core *core, struct job *job, struct arrival *arrival)
+{
+    const struct selector *selector = &job_policy(job)->supersede;
+    struct bytes value;
+    const char *cause = message_select(&job->input.message, *selector, &core->arriving->scratch, &value);
+    if (cause == NULL)
+        supersede_begin(core, job, value);
+    else if (is_users_record(job))
+        arrival_refuse_selection(arrival, selector, "nothing to supersede by", cause);
+}
+
+/* A record that is invalid never waits. It joins its key only if its entry is to hold the later jobs back. */
+static void join_its_key(struct core *core, struct job *job)
+{
+    const struct type_policy *policy = job_policy(job);
+    bool blocks = policy->order.strict && job->known.record.state == RECORD_DEAD && job_tenant(job).size > 0;
+    job->input.ordered &= !job->known.recordless || blocks;
+    if (job->input.ordered && !MUTANT(ignore_key_order))
+        key_order_join(core, job);
+    /* One that was handed over is ordered only among those that are in memory with it. */
+    if (job->input.ordered ? policy->order.parks && job->input.carried == NULL
+                           : policy->pending && !job->known.recordless)
+        parking_give_place(job);
+}
+
+/* ---- The whole ---- */
+
+static void begin(struct core *core, struct job *job, struct arrival *arrival, enum topic_kind from)
 {
     const struct envelope *envelope = arrival->source.carried;
-    struct job *job = job_new(core, &arrival->source);
     const struct type_policy *policy = job_policy(job);
     struct job_input *input = &job->input;
     struct job_knowledge *known = &job->known;
-    place(job, partition, cursor);
+    if (known->doubt.origin == DOUBT_NONE && envelope != NULL && envelope->inherited_epoch != 0)
+        known->doubt.origin = DOUBT_BROUGHT;
     input->early = arrival->early;
     input->foreign = arrival->fate == ARRIVAL_FOREIGN;
     input->begins_run = true;
     if (policy->workflow != NULL && !input->foreign)
         workflow_begin_step(job);
-    input->first_partition = envelope != NULL ? (int32_t)envelope->partition : partition->number;
+    input->first_partition = envelope != NULL ? (int32_t)envelope->partition : job->position.partition->number;
     set_times(job, arrival, core->now.wall);
-    cursor->head_since_wall = input->since_wall;
     if (envelope != NULL)
         take_in_envelope(job, envelope, core->now.wall);
     if (envelope == NULL || envelope->omitted == 0)
         known->record.fingerprint = fingerprint_of(&input->message, policy);
-    if (!input->foreign && partition->topic->kind != KIND_WAIT)
+    if (!input->foreign && from != KIND_WAIT) {
         check_payload(job, arrival);
+        operation_key(core->policy->name, job_type_of(job)->name, job_tenant(job), input->id, input->key);
+        if (policy->ordered && is_users_record(job))
+            name_its_key(core, job, arrival);
+        if (policy->supersede.kind != SELECT_DEFAULT && input->begins_run && (envelope == NULL || envelope->entry == 0))
+            name_its_rivals(core, job, arrival);
+    }
 
     if (arrival->fate == ARRIVAL_TOMBSTONE) {
         job_end_without_record(job, RECORD_DROPPED, REASON_SKIP);
@@ -175,7 +219,7 @@ void admit(struct core *core, struct partition *partition, struct cursor *cursor
         end_as_refused(job, arrival);
     } else if (input->foreign) {
         hand_over_begin(core, job, arrival->taker.shape);
-    } else if (partition->topic->kind == KIND_WAIT) {
+    } else if (from == KIND_WAIT) {
         known->recordless = true;
     } else if (envelope != NULL && known->record.state == RECORD_NONE &&
                known->decided.reason == REASON_REVIEW_TIMEOUT) {
@@ -183,10 +227,29 @@ void admit(struct core *core, struct partition *partition, struct cursor *cursor
         known->record.unknown = envelope->unknown;
         job_end_without_record(job, known->decided.state, REASON_REVIEW_TIMEOUT);
     } else {
-        operation_key(core->policy->name, job_type_of(job)->name, job_tenant(job), input->id, input->key);
-        input->ordered = policy->ordered && is_users_record(job) && input->message.key.data != NULL;
-        if (input->ordered && !MUTANT(ignore_key_order))
-            key_order_join(core, job);
+        cancellations_tell(core, job);
     }
+}
+
+void admit(struct core *core, struct partition *partition, struct cursor *cursor, struct arrival *arrival)
+{
+    struct job *job = job_new(core, &arrival->source);
+    place(job, partition, cursor);
+    begin(core, job, arrival, partition->topic->kind);
+    cursor->head_since_wall = job->input.since_wall;
+    join_its_key(core, job);
+    job_proceed(core, job);
+}
+
+void admit_visitor(struct core *core, struct partition *home, const struct parked *parked, struct arrival *arrival,
+                   const struct fact *result)
+{
+    struct job *job = job_new(core, &arrival->source);
+    job->position.partition = home;
+    job->position.offset = VISITORS_OFFSET;
+    job->position.range_end = NEVER;
+    open_offsets_add(&home->open, job);
+    begin(core, job, arrival, KIND_READY);
+    parking_give_visitors_place(core, job, parked, result);
     job_proceed(core, job);
 }

@@ -43,8 +43,8 @@ void arrival_add_problem(const struct arrival *arrival, struct buf *out)
         routing_add_findings(arrival->problem.routing, &arrival->message, out);
 }
 
-static void refuse_selection(struct arrival *arrival, const struct selector *selector, const char *where,
-                             const char *why)
+void arrival_refuse_selection(struct arrival *arrival, const struct selector *selector, const char *where,
+                              const char *why)
 {
     if (why == NULL || arrival->problem.reason != REASON_NONE)
         return;
@@ -119,8 +119,8 @@ static struct lane *user_lane(struct core *core, struct topic *topic, struct arr
         arrival->problem.routing = &topic->routing;
     }
     if (type != NULL) {
-        refuse_selection(arrival, &type->tenant, "no tenant",
-                         message_select(&arrival->message, type->tenant, &space->tenant, &tenant));
+        arrival_refuse_selection(arrival, &type->tenant, "no tenant",
+                                 message_select(&arrival->message, type->tenant, &space->tenant, &tenant));
         note_tombstone(arrival, type);
     }
     struct lane *lane =
@@ -197,7 +197,7 @@ void arrival_find_id(struct core *core, const struct partition *partition, struc
     if (arrival->fate == ARRIVAL_FOREIGN)
         address_to_taker(core, partition, arrival);
     else if (arrival->source.carried == NULL && !job_type_is_other(type))
-        refuse_selection(arrival, &type->policy->id, "no id",
-                         record_id(&arrival->message, type->policy, partition->topic->name, partition->number,
-                                   &core->arriving->id, &arrival->source.id));
+        arrival_refuse_selection(arrival, &type->policy->id, "no id",
+                                 record_id(&arrival->message, type->policy, partition->topic->name, partition->number,
+                                           &core->arriving->id, &arrival->source.id));
 }

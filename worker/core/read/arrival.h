@@ -42,6 +42,9 @@ void arrival_read(struct core *core, struct topic *topic, const struct message *
 void arrival_find_id(struct core *core, const struct partition *partition, struct arrival *arrival);
 /* The first problem stands. */
 void arrival_refuse(struct arrival *arrival, enum reason reason, const char *where, const char *why);
+/* As invalid, unless `why` is NULL. */
+void arrival_refuse_selection(struct arrival *arrival, const struct selector *selector, const char *where,
+                              const char *why);
 void arrival_add_problem(const struct arrival *arrival, struct buf *out);
 
 #endif

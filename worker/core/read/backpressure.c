@@ -1,6 +1,7 @@
 #include "core/read/backpressure.h"
 
 #include "core/dispatch/hold.h"
+#include "core/dispatch/key_order.h"
 #include "core/job/apply.h"
 #include "core/job/lifetime.h"
 #include "core/job/phase.h"
@@ -8,6 +9,8 @@
 #include "core/read/buffer.h"
 #include "core/read/crowd.h"
 #include "core/read/recall.h"
+#include "core/read/stuck_keys.h"
+#include "core/read/topic.h"
 #include "core/read/turns.h"
 
 #define FLOOD_SHARE 32 /* A lane with more than 1/32 of the allowance is a flood; it may always keep half of that. */
@@ -31,12 +34,13 @@ static int64_t lane_allowance(const struct core *core, const struct lane *lane)
 
 bool cursor_is_owed(const struct core *core, const struct partition *partition, const struct cursor *cursor)
 {
-    return turns_owe(core, partition, 0) && buffer_has_room(core, cursor->type, 0);
+    return turns_owe(core, partition, 0) && cursor->jam.order == 0 && buffer_has_room(core, cursor->type, 0);
 }
 
 bool cursor_has_room(const struct core *core, const struct cursor *cursor)
 {
-    return cursor->lane == NULL || cursor->lane->share.held < lane_allowance(core, cursor->lane);
+    return cursor->jam.order == 0 &&
+           (cursor->lane == NULL || cursor->lane->share.held < lane_allowance(core, cursor->lane));
 }
 
 bool cursor_is_hungry(const struct core *core, const struct cursor *cursor)
@@ -44,6 +48,8 @@ bool cursor_is_hungry(const struct core *core, const struct cursor *cursor)
     const struct lane *lane = cursor->lane;
     if (cursor->type == NULL)
         return true;
+    if (cursor->jam.order != 0)
+        return false;
     if (lane != NULL)
         return lane->share.held <= lane_allowance(core, lane) / 2 && buffer_has_room(core, cursor->type, 0);
     return cursor->type->share.held <= buffer_allowance(core, cursor->type) / 4 * 3;
@@ -51,7 +57,20 @@ bool cursor_is_hungry(const struct core *core, const struct cursor *cursor)
 
 /* ---- Falling behind ---- */
 
-static void return_to_log(struct core *core, struct job *job, struct cursor *cursor)
+bool lane_must_keep_up(const struct partition *partition, const struct lane *lane)
+{
+    return lane->type->policy->order.group != NULL && partition->topic->kind == KIND_USER &&
+           !MUTANT(let_one_type_of_a_group_fall_behind);
+}
+
+bool job_may_return_to_log(const struct core *core, const struct job *job)
+{
+    const struct partition *partition = job->position.partition;
+    return job_is_idle(job) && !job->known.touched && partition != NULL && !turns_owe(core, partition, 1) &&
+           !job_is_visitor(job) && key_order_next(job) == NULL && !lane_must_keep_up(partition, job->position.lane);
+}
+
+void job_return_to_log(struct core *core, struct job *job, struct cursor *cursor)
 {
     const struct job_position *position = &job->position;
     /* If no later job of the lane was taken, all of its later records are unfinished too, and one range says so. */
@@ -90,12 +109,11 @@ static void fall_behind(struct core *core, struct lane *lane, int64_t keep, bool
          link = earlier) {
         earlier = link->prev;
         struct job *job = CONTAINER_OF(link, struct job, position.in_lane);
-        const struct partition *partition = job->position.partition;
-        if (!job_is_idle(job) || job->known.touched || partition == NULL || turns_owe(core, partition, 1))
+        if (!job_may_return_to_log(core, job))
             continue;
         struct cursor *cursor = way_back(core, job, crowded);
         if (cursor != NULL)
-            return_to_log(core, job, cursor);
+            job_return_to_log(core, job, cursor);
     }
     if (lane->share.held == held)
         return;
@@ -190,10 +208,16 @@ bool type_make_room(struct core *core, struct job_type *type, int64_t size)
 {
     if (job_type_is_other(type) || core->redis.epoch == 0 || core->now.mono < type->share.relieve_mono)
         return false;
+    if (type->policy->ordered)
+        stuck_keys_make_room(core, type, NULL);
+
     int64_t keep = floor_among(core, buffer_allowance(core, type), FLOOD_SHARE), stuck = type->share.resting;
     LIST_EACH (link, &type->lanes) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
-        if (type->policy->tenanted && lane_floods(core, lane, keep) && !MUTANT(let_a_flood_fill_the_buffer))
+        bool floods = type->policy->tenanted && lane_floods(core, lane, keep) && !MUTANT(let_a_flood_fill_the_buffer);
+        if (floods && type->policy->order.group != NULL)
+            stuck_keys_park_excess(core, lane, keep);
+        if (floods)
             fall_behind(core, lane, keep, false);
         if (lane_is_shut(core, lane))
             stuck += lane->share.held;
@@ -223,6 +247,13 @@ int64_t cursor_make_room(struct core *core, const struct partition *partition, c
     struct lane *lane = cursor->lane;
     struct job_type *type = cursor->type;
     bool can_move = !type->policy->ordered;
+    if (cursor->jam.order != 0)
+        return NEVER;
+    if (!can_move) {
+        int64_t again_mono = stuck_keys_make_room(core, type, buffer_has_room(core, type, 0) ? lane : NULL);
+        if (lane != NULL || !type->policy->tenanted)
+            return again_mono;
+    }
     if (lane == NULL || !buffer_has_room(core, type, 0)) {
         bool may_be_flooded = lane == NULL && type->policy->tenanted;
         if (!may_be_flooded && !(can_move && mostly_rests(&type->share)))

@@ -35,7 +35,8 @@ static inline uint32_t job_extra_bytes(const struct job *job)
 {
     const struct job_knowledge *known = &job->known;
     size_t stored = known->stored.size > sizeof known->stored_room ? known->stored.size : 0;
-    return (uint32_t)(2 * known->record.output.size + known->record.error.size + stored + job->attempt.body.size);
+    return (uint32_t)(2 * known->record.output.size + known->record.error.size + stored + job->attempt.body.size +
+                      known->history.size);
 }
 
 #endif

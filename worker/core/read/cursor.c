@@ -81,6 +81,7 @@ struct cursor *cursor_split(struct core *core, struct partition *partition, stru
     *cursor = *parent;
     cursor->scope = scope;
     cursor->type = NULL;
+    cursor->jam.order = 0;
     cursor->todo = (struct ranges){0};
     ranges_add_all(&cursor->todo, &parent->todo, NEVER);
     cursor_bind(core, cursor, lane);

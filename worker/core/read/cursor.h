@@ -12,6 +12,10 @@ struct cursor {
     int64_t reach;         /* Above every job that this worker has taken. */
     struct doubt_marks doubt;
     int64_t head_since_wall; /* Of the first job that it left in Kafka, or 0. */
+    struct {
+        uint64_t order; /* Not 0: it reads nothing while the first job of this key is stuck. */
+        int64_t offset; /* Of the second. */
+    } jam;
 
     /* No job starts at or above a horizon that is known to be committed. */
     struct {
@@ -51,6 +55,12 @@ static inline int64_t cursor_next(const struct cursor *cursor)
 static inline bool cursor_is_behind(const struct partition *partition, const struct cursor *cursor)
 {
     return cursor_next(cursor) < partition->readers[READER_MAIN].position;
+}
+
+static inline void cursor_unjam(struct cursor *cursor, uint64_t order)
+{
+    if (cursor->jam.order == order)
+        cursor->jam.order = 0;
 }
 
 #endif

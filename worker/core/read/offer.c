@@ -1,5 +1,6 @@
 /* offer.c: a reader offers a record. Is it still to be done, is it time, and is there room for it? */
 #include "core/deploy/reroute.h"
+#include "core/job/cancellations.h"
 #include "core/read/admit.h"
 #include "core/read/backpressure.h"
 #include "core/read/buffer.h"
@@ -15,6 +16,10 @@ static bool tier_holds(struct core *core, struct partition *partition, const str
 {
     if (partition->topic->kind != KIND_WAIT || envelope == NULL)
         return false;
+    if (cancellations_recall(core, envelope)) {
+        core->arriving->envelope.wake_wall = 0;
+        return false;
+    }
     if (recall_applies(core, partition, message, &core->arriving->envelope))
         return false;
     if (partition->tier.offset != message->offset) {
@@ -48,7 +53,8 @@ static bool pass_over(struct core *core, struct partition *partition, enum reade
     struct lane *lane = arrival->source.lane;
     struct bookmark *bookmark;
     struct cursor *cursor = cursor_reading(partition, lane, &bookmark);
-    bool shared = partition->topic->type_count > 1 && !job_type_is_other(lane->type);
+    bool shared =
+        partition->topic->type_count > 1 && !job_type_is_other(lane->type) && !lane_must_keep_up(partition, lane);
     if (shared && cursor == partition->cursors[0] && cursor_split(core, partition, lane, SCOPE_TYPE) != NULL)
         cursor = cursor_of(partition, lane);
     note_left(core, cursor, arrival);

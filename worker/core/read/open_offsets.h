@@ -7,6 +7,8 @@
 
 struct job;
 
+#define VISITORS_OFFSET (-1) /* That of a job from the parked topic, which no checkpoint has. */
+
 struct open_offset {
     struct job *job; /* NULL once it has left. */
     int64_t offset;

@@ -5,6 +5,7 @@
 #include "core/dispatch/job_type.h"
 #include "core/dispatch/scheduler.h"
 #include "core/job/lifetime.h"
+#include "core/park/parking.h"
 #include "core/read/bookmark.h"
 #include "core/read/commit.h"
 #include "core/read/inheritance.h"
@@ -68,6 +69,7 @@ static struct partition *take_over(struct core *core, struct topic *topic, const
     core->partitions->count++;
     turns_begin_round(core);
     recall_soon(core);
+    core->parking->assigned = true;
     for (size_t i = 0; i < checkpoint->count; i++)
         inherit(core, partition, &checkpoint->entries[i], assignment->log_end);
     commit_now(core, partition);

@@ -60,6 +60,8 @@ static bool add_jobs(const struct core *core, struct partition *partition, struc
     open_offsets_tidy(&partition->open);
     OPEN_OFFSETS_EACH (item, &partition->open) {
         const struct job *job = item->job;
+        if (item->offset == VISITORS_OFFSET)
+            continue;
         size_t i = single ? 0 : cursor_index(partition, job->position.lane);
         struct checkpoint_entry *entry = &checkpoint->entries[i];
         bool rest = item->offset >= untouched_from;

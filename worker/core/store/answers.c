@@ -7,8 +7,10 @@
 #include "core/job/apply.h"
 #include "core/job/attempt.h"
 #include "core/job/ending.h"
+#include "core/job/history.h"
 #include "core/job/merge.h"
 #include "core/job/ready.h"
+#include "core/job/supersede.h"
 #include "core/job/workflow.h"
 
 static void adopt_written(struct job *job, const struct exchange *exchange, const struct batch_op *op)
@@ -112,6 +114,24 @@ static void guard_answered(struct core *core, const struct exchange *exchange, s
     rivals_yield(core, job, guard);
 }
 
+static void side_answered(struct core *core, const struct exchange *exchange, struct job *job,
+                          const struct batch_op *op)
+{
+    enum op_role role = exchange->roles[op - exchange->ops];
+    enum batch_status status = exchange->batch.status;
+    bool answered = status == BATCH_OK || (status == BATCH_EPOCH && op->kind == OP_PUT);
+    if (answered && role == ROLE_HISTORY) {
+        history_merge(job, op->found, op->kind == OP_PUT);
+    } else if (answered && role == ROLE_LATEST) {
+        supersede_hear(core, job, op);
+    } else if (answered) {
+        job->known.permits = op->keep_ms > 0 ? PERMITS_HELD : PERMITS_RETURNED;
+        reservation_let_go_of_kept(core, job);
+    }
+    if (job->phase == JOB_SAVING && job->save.kind >= SAVE_PERMITS)
+        job_proceed(core, job);
+}
+
 bool answers_deliver(struct core *core, struct exchange *exchange)
 {
     const struct batch *batch = &exchange->batch;
@@ -125,6 +145,10 @@ bool answers_deliver(struct core *core, struct exchange *exchange)
             prefetch(exchange->jobs[i + 2], sizeof *job);
         if (i + 1 < batch->op_count)
             prefetch(exchange->jobs[i + 1]->position.in_lane.next, 1);
+        if (exchange->roles[i] != ROLE_OWN) {
+            side_answered(core, exchange, job, op);
+            continue;
+        }
         if (op->kind == OP_GUARD) {
             next_guard = next_guard == NULL && answered && op->result == OP_DIFFERS ? op : next_guard;
             continue;

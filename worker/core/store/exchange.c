@@ -6,8 +6,16 @@
 #include "core/deploy/rivals.h"
 #include "core/dispatch/lane.h"
 #include "core/dispatch/reservation.h"
+#include "core/job/apply.h"
 #include "core/job/attempt.h"
+#include "core/job/deadlines.h"
 #include "core/job/ending.h"
+#include "core/job/history.h"
+#include "core/job/permits.h"
+#include "core/job/supersede.h"
+#include "model/attempt_log.h"
+
+#define HOLD_SLACK_MS 10000 /* Past a pending job's last moment, for it to be visited and sent to review. */
 
 void exchange_begin(struct exchange *exchange, const struct core *core, uint64_t number)
 {
@@ -16,6 +24,7 @@ void exchange_begin(struct exchange *exchange, const struct core *core, uint64_t
                                      .epoch = core->redis.epoch,
                                      .ops = exchange->ops};
     exchange->late_claims = 0;
+    exchange->has_holds = false;
     buf_clear(&exchange->values);
     sheet_begin(&exchange->sheet, &exchange->batch, number);
 }
@@ -33,6 +42,7 @@ static struct batch_op *add_op(struct exchange *exchange, struct job *job, enum 
     *op = (struct batch_op){.kind = kind, .expected = job->known.stored, .value.size = exchange->values.size - start};
     memcpy(op->key, job->input.key, sizeof op->key);
     exchange->jobs[index] = job;
+    exchange->roles[index] = ROLE_OWN;
     return op;
 }
 
@@ -44,6 +54,45 @@ void exchange_add_late_claim(struct exchange *exchange, const unsigned char *key
     memcpy(op->key, key, sizeof op->key);
     buf_add_bytes(&exchange->values, record);
     exchange->late_claims++;
+}
+
+static struct batch_op *add_side_op(struct exchange *exchange, struct job *job, enum op_role role, enum op_kind kind,
+                                    struct bytes value)
+{
+    struct batch_op *op = add_op(exchange, job, kind, NULL);
+    exchange->roles[op - exchange->ops] = (uint8_t)role;
+    buf_add_bytes(&exchange->values, value);
+    op->value.size = value.size;
+    op->expected = (struct bytes){0};
+    return op;
+}
+
+/* Writes the job's, or with OP_SWAP only reads what is there. */
+static void add_history(struct exchange *exchange, struct job *job, enum op_kind kind, bool ends)
+{
+    const struct type_policy *policy = job_policy(job);
+    struct batch_op *op =
+        add_side_op(exchange, job, ROLE_HISTORY, kind, kind == OP_PUT ? job->known.history : (struct bytes){0});
+    attempt_log_key(job->input.key, op->key);
+    op->keep_ms = policy->keep_ms + (ends ? 0 : policy->total_ms);
+}
+
+static void add_permits(struct exchange *exchange, struct core *core, struct job *job)
+{
+    const struct view view = job_view(core, job);
+    struct batch_op *op = add_side_op(exchange, job, ROLE_PERMITS, OP_HOLD, (struct bytes){0});
+    op->needs = reservation_list_permits(core, &exchange->sheet, job);
+    if (permits_due(job) == PERMITS_HELD)
+        op->keep_ms = clamp64(deadlines_expiry_mono(job, &view) - core->now.mono, 0,
+                              view.policy->total_ms + view.policy->settle_ms + view.policy->attempt_ms) +
+                      HOLD_SLACK_MS;
+    exchange->has_holds = true;
+}
+
+static void add_latest(struct exchange *exchange, const struct core *core, struct job *job)
+{
+    const struct bytes own = {(const char *)&job->latest->own, sizeof job->latest->own};
+    supersede_ask(core, job, add_side_op(exchange, job, ROLE_LATEST, OP_RAISE, own));
 }
 
 static void add_guards(struct exchange *exchange, const struct core *core, struct job *job)
@@ -70,9 +119,21 @@ static struct record record_to_save(const struct job *job, uint64_t epoch)
     return record;
 }
 
-void exchange_add_save(struct exchange *exchange, const struct core *core, struct job *job)
+void exchange_add_save(struct exchange *exchange, struct core *core, struct job *job)
 {
     const struct job_save *save = &job->save;
+    if (save->kind == SAVE_LATEST) {
+        add_latest(exchange, core, job);
+        return;
+    }
+    /* With the record that says `pending`, so that no crash comes between the two. */
+    if (save->kind == SAVE_PERMITS ||
+        (save->kind == SAVE_RECORD && permits_due(job) == PERMITS_HELD && job->known.permits != PERMITS_HELD))
+        add_permits(exchange, core, job);
+    if (save->kind == SAVE_PERMITS)
+        return;
+    if (job->known.history_unsaved)
+        add_history(exchange, job, OP_PUT, save->kind >= SAVE_ENDING);
     if (save->kind != SAVE_DONE)
         add_guards(exchange, core, job);
     if (save->kind == SAVE_CHECK) {
@@ -96,6 +157,10 @@ void exchange_add_save(struct exchange *exchange, const struct core *core, struc
 void exchange_add_claim(struct exchange *exchange, struct core *core, struct job *job)
 {
     bool recorded = attempt_needs_record(job);
+    if (history_has_gaps(job))
+        add_history(exchange, job, OP_SWAP, false);
+    if (job->latest != NULL && job_is_unstarted(job))
+        add_latest(exchange, core, job);
     if (recorded)
         add_guards(exchange, core, job);
     struct record *record = &exchange->records[exchange->batch.op_count];

@@ -124,9 +124,9 @@ static bool share_of(const struct trip *trip, const struct batch_op *op, struct 
         return false;
     *out = *op;
     if (trip->round == ROUND_LIMITS) {
-        out->kind = OP_TAKE;
+        out->kind = op->kind == OP_HOLD ? OP_HOLD : OP_TAKE;
         out->expected = (struct bytes){0};
-        return op_has_needs(op);
+        return op_has_needs(op) || op->kind == OP_HOLD;
     }
     if (trip->round != ROUND_RECORDS) {
         if (op->kind != OP_GUARD || guarded_by(op)->result != OP_OK)
@@ -135,7 +135,7 @@ static bool share_of(const struct trip *trip, const struct batch_op *op, struct 
             *out = lock_for(op);
         return trip->round == ROUND_GUARDS || !MUTANT(guard_across_shards_without_a_lock);
     }
-    if (op->kind == OP_GUARD || op->kind == OP_TAKE || op->result != OP_OK)
+    if (op->kind == OP_GUARD || op->kind == OP_TAKE || op->kind == OP_HOLD || op->result != OP_OK)
         return false;
     out->needs = 0;
     if (op->expected.size == 0 && objection_to(trip->whole, op) != NULL) {

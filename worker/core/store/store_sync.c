@@ -8,6 +8,7 @@
 #include "core/dispatch/scheduler.h"
 #include "core/job/apply.h"
 #include "core/job/attempt.h"
+#include "core/job/cancellations.h"
 #include "core/job/phase.h"
 #include "core/job/ready.h"
 #include "core/log_event.h"
@@ -19,6 +20,7 @@
 #define HEARTBEAT_MS 1000
 #define IDLE_HEARTBEAT_MS 2000
 #define PROBE_MS 100
+#define STATE_POLL_MS 20
 #define FULL_PAUSE_MS 500
 #define LEASE_SLACK_MS 3000
 /* A minute from the last batch: only a heartbeat renews every permit, and other batches may follow it. */
@@ -104,7 +106,7 @@ static void add_work(struct core *core, struct exchange *exchange)
 {
     struct list *saving = &core->store->saving;
     const struct batch *batch = &exchange->batch;
-    size_t most = OPS_ALLOWED - BOUND(RIVALS_MAX, 0U), puts = 0; /* The last job may bring guards. */
+    size_t most = OPS_ALLOWED - BOUND(RIVALS_MAX + SIDE_OPS_MAX, 0U), puts = 0; /* The last job may bring more. */
     if (!late_claims_ask(&core->store->late_claims, exchange, most))
         return;
     while (!list_empty(saving) && batch->op_count < most && exchange->values.size < VALUES_MAX) {
@@ -115,7 +117,9 @@ static void add_work(struct core *core, struct exchange *exchange)
         exchange_add_save(exchange, core, job);
     }
     limits_report(core->limits, &exchange->sheet);
-    if (core->stopping || core->now.mono < core->store->claim_mono)
+    if (!cancellations_are_known(core))
+        core_wake_by(core, core->now.mono + STATE_POLL_MS);
+    if (core->stopping || core->now.mono < core->store->claim_mono || !cancellations_are_known(core))
         return;
     size_t end =
         (size_t)min64((int64_t)(puts + most),
@@ -126,10 +130,11 @@ static void add_work(struct core *core, struct exchange *exchange)
 }
 
 /* What a dead worker held comes back soon after its last deadline, or after a minute if that is sooner. */
-static int64_t lease_ms(const struct core *core)
+static int64_t lease_ms(const struct core *core, const struct exchange *exchange)
 {
     int64_t needed_ms = max64(attempts_latest_deadline_mono(core->attempts) - core->now.mono, 0) + LEASE_SLACK_MS;
-    return phases_slots_used(core->phases) > 0 ? min64(needed_ms, LEASE_MAX_MS) : 0;
+    bool holds = phases_slots_used(core->phases) > 0 || core->limits->kept > 0 || exchange->has_holds;
+    return holds ? min64(needed_ms, LEASE_MAX_MS) : 0;
 }
 
 static bool build(struct core *core)
@@ -151,7 +156,7 @@ static bool build(struct core *core)
     if (!heartbeat && batch->op_count + batch->meter_count == 0)
         return false;
     exchange_seal(exchange, now_mono);
-    batch->lease_ms = lease_ms(core);
+    batch->lease_ms = lease_ms(core, exchange);
     batch->all_or_none = now_mono >= store->careful_mono && batch_suits_all_or_none(batch);
     if (store->shards != NULL)
         shards_submit(store->shards, batch, heartbeat);
@@ -226,6 +231,7 @@ static void learn_epoch(struct core *core, const struct batch *batch)
         partitions_mark_loss(core);
     }
     core->redis.epoch = batch->epoch;
+    core->redis.learnt_mono = core->now.mono;
     core->redis.epoch_redis = batch->epoch_redis;
     core->redis.meters_since_redis =
         core->store->shards != NULL ? shards_meters_since_redis(core->store->shards) : batch->epoch_redis;

@@ -5,18 +5,17 @@
 #include "kafka/manifest.h"
 #include "kafka/offsets.h"
 #include "kafka/shapes.h"
-#include "model/checkpoint.h"
 #include "model/steps.h"
 #include "ops/deploy/differences.h"
 #include "ops/entries/search.h"
 #include "ops/index/open_set.h"
+#include "ops/jobs/unfinished.h"
 #include "ops/status/fleet_status.h"
 
 struct census {
     struct ops *ops;
     struct stranded *removed;
     size_t count;
-    struct checkpoint checkpoint; /* Of the partition that is being read. */
     struct envelope_space space;
 };
 
@@ -39,47 +38,45 @@ static void count_job(struct census *census, const struct envelope *envelope, si
             ++*(int64_t *)((char *)row + field);
 }
 
-/* ---- The wait and ready topics ---- */
+/* ---- The wait, ready and parked topics ---- */
 
-static bool is_finished(const struct checkpoint *checkpoint, int64_t offset)
-{
-    for (const struct checkpoint_entry *entry = checkpoint->entries; entry < checkpoint->entries + checkpoint->count;
-         entry++) {
-        if (offset >= entry->horizon)
-            return false;
-        for (size_t i = 0; i < ranges_count(&entry->unfinished); i++)
-            if (offset >= ranges_at(&entry->unfinished, i).start && offset < ranges_at(&entry->unfinished, i).end)
-                return false;
-    }
-    return checkpoint->count > 0;
-}
-
-static bool count_waiting(void *user, int32_t partition, const struct message *message)
+static bool count_waiting(void *user, int32_t partition, const struct checkpoint *checkpoint,
+                          const struct message *record)
 {
     (void)partition;
     struct census *census = user;
     struct envelope envelope;
     struct message job;
-    if (!is_finished(&census->checkpoint, message->offset) &&
-        envelope_read(message, &envelope, &job, &census->space) == NULL)
+    if (envelope_read(record, &envelope, &job, &census->space) == NULL &&
+        !checkpoint_has_finished(checkpoint, envelope.type, envelope.tenant, record->offset))
         count_job(census, &envelope, offsetof(struct stranded, waiting));
     return true;
 }
 
-static enum penstock_status count_in_topic(struct census *census, enum own_topic which, struct penstock_error *error)
+static bool runs_from(const struct policy *policy, struct bytes topic)
 {
-    struct ops *ops = census->ops;
-    const char *topic = ops->config->policy.topics[which];
-    int32_t count = 0;
-    enum penstock_status status = kafka_partitions(ops->kafka, topic, &count, error);
-    struct place *places = places_new(topic, count);
-    if (status == PENSTOCK_OK)
-        status = offsets_committed(ops->kafka, ops->config->policy.name, places, (size_t)count, error);
-    for (int32_t i = 0; i < count && status == PENSTOCK_OK; i++) {
-        checkpoint_read(places[i].metadata, places[i].offset, &census->checkpoint);
-        status = kafka_read(ops->kafka, topic, i, max64(places[i].offset, 0), NEVER, count_waiting, census, error);
+    for (const struct type_policy *type = policy->types; type < policy->types + policy->type_count; type++)
+        if (type_runs(type) && type_reads(type, topic))
+            return true;
+    return false;
+}
+
+/* Only the owner of a line's home visits it, so a line whose topic is no longer read goes to `homeless`. */
+static enum penstock_status count_parked(struct census *census, struct buf *homeless, struct penstock_error *error)
+{
+    const struct policy *policy = &census->ops->config->policy;
+    struct lines lines;
+    lines_init(&lines);
+    enum penstock_status status = parked_scan(census->ops, 0, &lines, NULL, NULL, error);
+    LIST_EACH (link, &lines.all) {
+        const struct line *line = CONTAINER_OF(link, struct line, link);
+        for (struct stranded *row = census->removed; row < census->removed + census->count; row++)
+            row->waiting += bytes_is(line->type, row->type) ? line->count - line->blocks : 0;
+        if (homeless->size == 0 && !bytes_is(line->topic, policy->topics[TOPIC_READY]) &&
+            !runs_from(policy, line->topic))
+            buf_printf(homeless, "%.*s (its parked jobs)", BYTES_ARG(line->topic));
     }
-    places_free(places, (size_t)count);
+    lines_free(&lines);
     return status;
 }
 
@@ -137,14 +134,6 @@ static void complain(struct arena *arena, const struct census *census, struct de
     buf_free(&text);
 }
 
-static bool runs_from(const struct policy *policy, struct bytes topic)
-{
-    for (const struct type_policy *type = policy->types; type < policy->types + policy->type_count; type++)
-        if (type_runs(type) && type_reads(type, topic))
-            return true;
-    return false;
-}
-
 /* Adds to `text` each partition that `theirs` reads, this configuration does not, and has records past its commit. */
 static enum penstock_status find_left_records(struct ops *ops, const struct state *state, const struct policy *theirs,
                                               struct buf *text, struct penstock_error *error)
@@ -200,6 +189,7 @@ enum penstock_status ops_check_deploy(struct ops *ops, bool deployed, struct dep
     for (size_t i = 0; i < shapes->count && (i == 0 || shape_is_live(&shapes->items[i])); i++)
         if (status == PENSTOCK_OK && left.size == 0)
             status = find_left_records(ops, state, &shapes->items[i].policy, &left, error);
+    bool may_strand_parked = state_has_parked_topic(state) && out->changes.count > 0;
     shapes_free(shapes);
     state_free(state);
 
@@ -209,7 +199,10 @@ enum penstock_status ops_check_deploy(struct ops *ops, bool deployed, struct dep
     for (size_t i = 0; i < fleet.type_count; i++)
         note_removed(&census, fleet.types[i].name);
     for (enum own_topic which = TOPIC_READY; which <= TOPIC_WAIT && census.count > 0 && status == PENSTOCK_OK; which++)
-        status = count_in_topic(&census, which, error);
+        status = unfinished_scan(ops, ops_topic(ops, which),
+                                 &(struct unfinished){count_waiting, &census, .until_mono = NEVER}, error);
+    if (may_strand_parked && status == PENSTOCK_OK)
+        status = count_parked(&census, &left, error);
     count_in_memory(&census, &fleet);
     if (census.count > 0 && status == PENSTOCK_OK)
         status = count_entries(&census, error);
@@ -220,7 +213,6 @@ enum penstock_status ops_check_deploy(struct ops *ops, bool deployed, struct dep
                                       "records. Keep them until those have ended: %s",
                                       left.data);
     buf_free(&left);
-    checkpoint_free(&census.checkpoint);
     envelope_space_free(&census.space);
     return status;
 }

@@ -6,7 +6,8 @@
 #include "ops/status/fleet_status.h"
 
 /* The first release takes every fingerprint that `compare` has made for a conflict. As the leader it tells nobody, and
- * its console lets any operator answer an approval. It reads finished jobs again when it counts on their records. */
+ * its console lets any operator answer an approval. It reads finished jobs again when it counts on their records.
+ * It would run a job at once that is delayed, superseded, cancelled or behind a parked one. */
 const char *older_workers_lack(const struct config *config)
 {
     const struct policy *policy = &config->policy;
@@ -15,12 +16,16 @@ const char *older_workers_lack(const struct config *config)
             return "compare";
         if (type->keeps_nothing)
             return "keep: off";
+        if (type->supersede.kind != SELECT_DEFAULT || type->delay_ms > 0)
+            return type->delay_ms > 0 ? "delay" : "supersede";
+        if (type->echoes != 0)
+            return "results_include";
         if (type->notify != NULL)
             return "notify";
         if (type->approver_count > 0 || type->requester.kind != SELECT_DEFAULT)
             return type->approver_count > 0 ? "by" : "not_by";
     }
-    return NULL;
+    return policy_parks(policy);
 }
 
 enum penstock_status older_workers_refuse(struct ops *ops, const char *feature, struct penstock_error *error)

@@ -1,6 +1,8 @@
 #include "ops/entries/decision_effect.h"
 
 #include "base/text.h"
+#include "model/cancellation.h"
+#include "model/parked.h"
 
 enum verdict decision_effect_verdict(const struct audit_record *decision)
 {
@@ -14,7 +16,7 @@ enum verdict decision_effect_verdict(const struct audit_record *decision)
         {AUDIT_APPROVED, AUDIT_NO_OUTCOME, VERDICT_DONE},     {AUDIT_EVENT, AUDIT_NO_OUTCOME, VERDICT_DONE},
         {AUDIT_REJECTED, AUDIT_NO_OUTCOME, VERDICT_REJECTED}, {AUDIT_TIMEOUT, AUDIT_TO_DEAD, VERDICT_EXPIRED},
         {AUDIT_TIMEOUT, AUDIT_TO_REJECT, VERDICT_REJECTED},   {AUDIT_TIMEOUT, AUDIT_TO_ESCALATE, VERDICT_EXTENDED},
-        {AUDIT_TIMEOUT, AUDIT_TO_REVIEW, VERDICT_EXTENDED},
+        {AUDIT_TIMEOUT, AUDIT_TO_REVIEW, VERDICT_EXTENDED},   {AUDIT_CANCELLED, AUDIT_NO_OUTCOME, VERDICT_REDRIVE},
     };
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
         if (decision->action == meanings[i].action && decision->outcome == meanings[i].outcome)
@@ -25,11 +27,14 @@ enum verdict decision_effect_verdict(const struct audit_record *decision)
 static enum penstock_status send_job(struct ops *ops, const struct envelope *envelope, const struct message *job,
                                      int64_t *offset, struct penstock_error *error)
 {
-    struct envelope_space space = {0};
-    struct message message = envelope_write(envelope, job, &space);
+    struct parked_space space = {0};
+    struct message message = envelope->order != 0
+                                 ? parked_write_verdict(ops->config->policy.name, envelope, job, &space)
+                                 : envelope_write(envelope, job, &space.envelope);
     enum penstock_status status =
-        kafka_send(ops->kafka, ops->config->policy.topics[TOPIC_READY], -1, &message, offset, error);
-    envelope_space_free(&space);
+        kafka_send(ops->kafka, ops_topic(ops, envelope->order != 0 ? TOPIC_PARKED : TOPIC_READY),
+                   envelope->order != 0 ? 0 : -1, &message, offset, error);
+    parked_space_free(&space);
     return status;
 }
 
@@ -52,6 +57,7 @@ static enum penstock_status send_new_operation(struct ops *ops, const struct aud
     };
     if (bytes_equal(envelope.type, old->type)) {
         envelope.deadline_wall = old->deadline_wall;
+        envelope.order = old->order;
         envelope.steps = old->steps;
         envelope.outputs = old->outputs;
         envelope.cause = old->cause;
@@ -73,6 +79,8 @@ static enum penstock_status send_verdict(struct ops *ops, const struct audit_rec
     struct envelope envelope = entry->envelope;
     struct buf record = {0}, approval = {0};
     envelope_reopen(&envelope, verdict, decision->at_wall, &record);
+    if (decision->action == AUDIT_CANCELLED)
+        cancellation_mark_envelope(&envelope, &record);
     if (decision->action == AUDIT_APPROVED) {
         audit_record_pack_approval(decision, &approval);
         envelope.output = buf_bytes(&approval);

@@ -2,6 +2,7 @@
 #ifndef PENSTOCK_ENTRY_RESULTS_H
 #define PENSTOCK_ENTRY_RESULTS_H
 
+#include "model/attempt_log.h"
 #include "model/message.h"
 #include "model/record.h"
 #include "ops/results.h"
@@ -24,8 +25,10 @@ struct entry_detail {
     struct decoded decoded;         /* Of the value. */
     struct bytes outputs, cause;    /* Of a run: what its earlier steps gave, and why it is being compensated. */
     struct bytes corrected, output; /* What the decision that won put in place of the value, or gave as the output. */
-    bool masked;                    /* Some of that was. */
-    bool has_record;                /* Otherwise the next two are not known. */
+    struct attempt_log history;
+    struct bytes trace;
+    bool masked;     /* Some of that was. */
+    bool has_record; /* Otherwise the next two are not known. */
     int64_t redrives, first_attempt_redis;
     const char *why;           /* A sentence. */
     bool actions[OPS_ACTIONS]; /* Those that ops_decide() would take as the entry stands. */
@@ -46,6 +49,8 @@ struct entry_view {
     int64_t at_wall, expires_wall; /* When it came to the queue, and the end of its time there. */
     struct bytes topic;            /* With the next three: where and when it was first written. */
     int64_t partition, offset, written_wall;
+    uint64_t line;  /* Not 0: while it is open it holds its key back, */
+    int64_t behind; /* and so many jobs. Only ops_show() counts them, and -1 is not known. */
     bool open;
     bool deciding;                       /* A decision has won but is unapplied. */
     int64_t winner;                      /* The offset of the decision that won, or -1. */
@@ -109,7 +114,8 @@ struct decide_result {
 
 struct event_result {
     bool accepted;
-    uint64_t entry; /* These two if it was accepted, */
+    int64_t kept_until_wall; /* Not 0: it came early, and has no entry yet. */
+    uint64_t entry;          /* These two if it was accepted, */
     struct bytes step;
     struct refusal refusal; /* and this if not. */
 };

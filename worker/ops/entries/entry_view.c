@@ -28,6 +28,8 @@ const char *view_reason(enum reason reason)
         [REASON_EVENT] = "Its workflow run waits for an outside event.",
         [REASON_SKIP] = "Its job type's handler is `skip`.",
         [REASON_DROP_AFTER] = "It waited longer than drop_after.",
+        [REASON_CANCELLED] = "It was cancelled.",
+        [REASON_SUPERSEDED] = "A later job took its place.",
     };
     return sentences[reason];
 }
@@ -126,6 +128,8 @@ struct entry_detail *view_detail(struct arena *arena, struct ops *ops, const str
     add_payload(arena, detail, &job, masks_of(ops, level));
     detail->outputs = copy_masked(arena, mask_json, entry->envelope.outputs, masks_of(ops, level), &detail->masked);
     detail->cause = results_copy(arena, entry->envelope.cause);
+    attempt_log_read(&detail->history, results_copy(arena, entry->envelope.history));
+    detail->trace = message_trace_id(&detail->job);
     return detail;
 }
 
@@ -164,6 +168,8 @@ struct entry_view view_entry(struct arena *arena, struct ops *ops, const struct 
         .open = entry->stage != STAGE_CLOSED,
         .deciding = entry->stage == STAGE_DECIDING,
         .winner = entry->winner,
+        .line = envelope->order,
+        .behind = -1,
     };
     if (envelope->type.size > 0 && envelope->tenant.size > 0 && envelope->id.size > 0)
         view.idempotency_key = view_key(&config->policy, view.operation);

@@ -2,6 +2,7 @@
 #include "ops/audit.h"
 #include "ops/entries/entry_view.h"
 #include "ops/entries/search.h"
+#include "ops/jobs/unfinished.h"
 
 struct listing {
     struct ops *ops;
@@ -74,6 +75,8 @@ enum penstock_status ops_show(struct ops *ops, enum own_topic queue, const char 
     *out = showing.view;
     if (status != PENSTOCK_OK || showing.view == NULL)
         return status;
+    if (showing.view->line != 0 && showing.view->open)
+        showing.view->behind = parked_count(ops, showing.view->line);
     status = audit_read(ops, showing.view->winner, &showing.view->decision, error);
     const struct audit_record *decision = showing.view->decision;
     if (decision == NULL || !decision->staged)

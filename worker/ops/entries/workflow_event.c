@@ -2,13 +2,14 @@
 #include "base/clock.h"
 #include "ops/entries/decision_batch.h"
 #include "ops/entries/search.h"
+#include "ops/jobs/operation.h"
 
 struct delivery {
     struct decision_batch batch;
     struct bytes step, body;
     struct ops_actor actor;
     struct event_result *result;
-    bool late;
+    bool late, seen;     /* The second: the step has had an entry. */
     int64_t last_winner; /* The offset of the latest decision about one of its steps, or -1. */
 };
 
@@ -33,6 +34,7 @@ static bool offer(const struct entry *entry, void *user)
         (delivery->step.data != NULL && !bytes_is(delivery->step, type->name)))
         return true;
     int64_t now_wall = clock_wall_ms();
+    delivery->seen = true;
     if (entry->stage != STAGE_OPEN) {
         delivery->last_winner = max64(delivery->last_winner, entry->winner);
         return true;
@@ -83,6 +85,32 @@ static enum penstock_status check_event(const struct config *config, struct byte
     return PENSTOCK_OK;
 }
 
+/* If the run comes to the step meanwhile, the leader gives it the event. With no step named, that is the first. */
+static enum penstock_status keep_for_later(struct delivery *delivery, const struct ops_filter *run,
+                                           struct penstock_error *error)
+{
+    struct ops *ops = delivery->batch.ops;
+    struct operation operation;
+    enum penstock_status status = operation_find(ops, run->job, run->tenant, run->id, &operation, error);
+    const struct type_policy *step = status == PENSTOCK_OK ? operation.type : NULL;
+    while (step != NULL &&
+           (step->kind != TYPE_EVENT || (delivery->step.data != NULL && !bytes_is(delivery->step, step->name))))
+        step = step->next;
+    if (step == NULL || step->early_ms == 0)
+        return status;
+
+    operation = (struct operation){step, false, operation.tenant, operation.id};
+    struct fact fact = operation_fact(ops, &operation, FACT_EVENT);
+    fact.body = delivery->body;
+    fact.by = bytes_of(delivery->actor.name);
+    fact.until_wall = clock_wall_ms() + step->early_ms;
+    status = facts_check_room(ops, error);
+    if (status == PENSTOCK_OK)
+        status = fact_publish(ops, &fact, error);
+    *delivery->result = (struct event_result){true, fact.until_wall, .step = bytes_of(step->name)};
+    return status;
+}
+
 enum penstock_status ops_event(struct ops *ops, struct bytes workflow, struct bytes step, struct bytes tenant,
                                struct bytes id, struct bytes body, struct ops_actor actor, struct event_result *out,
                                struct penstock_error *error)
@@ -104,6 +132,8 @@ enum penstock_status ops_event(struct ops *ops, struct bytes workflow, struct by
         status = search_run(ops, (struct search){&filter, true, offer, &delivery, 0}, error);
     if (status == PENSTOCK_OK)
         status = decision_batch_flush(&delivery.batch, error);
+    if (status == PENSTOCK_OK && !delivery.seen)
+        status = keep_for_later(&delivery, &filter, error);
     if (status == PENSTOCK_OK && !out->accepted)
         status = explain_refusal(&delivery, error);
     decision_batch_free(&delivery.batch);

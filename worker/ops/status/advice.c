@@ -1,10 +1,13 @@
 #include "ops/status/advice.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 
 #define STUCK_MS 10000
 #define SLOW_MS 10000
 #define STALLS_NAMED 10
+#define KEYS_NAMED 3
 
 static void advise_on_worker(struct arena *arena, struct sentences *advice, const struct fleet_worker *worker)
 {
@@ -38,6 +41,39 @@ static void advise_on_stalls(struct arena *arena, struct sentences *advice, cons
     }
     if (fleet->stall_count > STALLS_NAMED)
         sentences_add(arena, advice, "More partitions are stalled; `penstock status --json` lists them.");
+}
+
+static void advise_on_key(struct arena *arena, struct sentences *advice, const struct stuck_key *key)
+{
+    struct buf text = {0};
+    buf_printf(&text, "Key '");
+    text_add_printable(&text, key->key);
+    buf_printf(&text, "' of %.*s, tenant ", BYTES_ARG(key->job));
+    text_add_printable(&text, key->tenant);
+    if (key->entry != 0) {
+        buf_printf(&text,
+                   ", has %" PRId64 " job%s behind entry %s. They go on once that is redriven, settled or discarded.",
+                   key->behind, key->behind == 1 ? "" : "s", entry_name(key->entry).text);
+    } else {
+        buf_add_text(&text, ", is stuck at job ");
+        text_add_printable(&text, key->id);
+        buf_printf(&text,
+                   ", which stops that tenant's jobs of this type in %s partition %" PRId64
+                   ". Mend what that job calls, or end it with `penstock cancel`. With `order: {by: key}`, other keys "
+                   "would go on.",
+                   key->topic, key->partition);
+    }
+    sentences_add(arena, advice, "%s", text.data);
+    buf_free(&text);
+}
+
+static void advise_on_keys(struct arena *arena, struct sentences *advice, const struct fleet_status *fleet)
+{
+    size_t named = 0;
+    for (int stops = 1; stops >= 0; stops--)
+        for (const struct stuck_key *key = fleet->stuck_keys; key < fleet->stuck_keys + fleet->stuck_key_count; key++)
+            if ((stops ? key->stops_lane : key->entry != 0) && named++ < KEYS_NAMED)
+                advise_on_key(arena, advice, key);
 }
 
 static void advise_on_dependency(struct arena *arena, struct sentences *advice,
@@ -80,6 +116,7 @@ struct sentences advice_for(struct arena *arena, const struct fleet_status *flee
     for (size_t i = 0; i < fleet->worker_count; i++)
         advise_on_worker(arena, &advice, &fleet->workers[i]);
     advise_on_stalls(arena, &advice, fleet);
+    advise_on_keys(arena, &advice, fleet);
     for (size_t i = 0; i < fleet->topic_count; i++)
         advise_on_topic(arena, &advice, &fleet->topics[i]);
     if (fleet->spend_unknown)

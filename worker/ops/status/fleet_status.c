@@ -29,6 +29,8 @@ static void add_type(struct arena *arena, struct fleet_status *fleet, const stru
     add_tallies(arena, &sum->attempts, posted->attempts);
     sum->good += posted->good;
     sum->bad += posted->bad;
+    sum->parked += posted->parked;
+    sum->pending += posted->pending;
     for (size_t i = 0; i <= HISTOGRAM_BOUNDS; i++)
         sum->queue_wait[i] += posted->queue_wait[i];
 }
@@ -134,6 +136,10 @@ static void add_worker(struct arena *arena, struct fleet_status *fleet, struct t
     }
     for (size_t i = 0; i < posted->stall_count; i++)
         *RESULTS_APPEND(arena, fleet->stalls, fleet->stall_count) = posted->stalls[i];
+    for (size_t i = 0; i < posted->stuck_key_count; i++)
+        *RESULTS_APPEND(arena, fleet->stuck_keys, fleet->stuck_key_count) = posted->stuck_keys[i];
+    fleet->all_stuck_keys += posted->all_stuck_keys;
+    fleet->facts = max64(fleet->facts, posted->facts);
 }
 
 /* Workers post the stored names, so that those from before and after a rename add up. */
@@ -141,6 +147,8 @@ static void give_titles(const struct policy *policy, struct fleet_status *fleet)
 {
     for (size_t i = 0; i < fleet->lane_count; i++)
         fleet->lanes[i].sum.job = policy_title(policy, fleet->lanes[i].sum.job);
+    for (size_t i = 0; i < fleet->stuck_key_count; i++)
+        fleet->stuck_keys[i].job = policy_title(policy, fleet->stuck_keys[i].job);
     for (size_t i = 0; i < fleet->type_count; i++)
         fleet->types[i].name = policy_title(policy, bytes_of(fleet->types[i].name)).data;
 }
@@ -150,7 +158,7 @@ static void set_ages(struct fleet_lane *lane, int64_t now_wall)
     const int64_t *oldest_wall = lane->sum.oldest_wall;
     for (enum hold hold = 0; hold < HOLDS; hold++) {
         lane->age_ms = max64(lane->age_ms, now_wall - oldest_wall[hold]);
-        if (hold != HOLD_BACKOFF)
+        if (hold != HOLD_BACKOFF && hold != HOLD_PENDING && hold != HOLD_ORDER)
             lane->ready_age_ms = max64(lane->ready_age_ms, now_wall - oldest_wall[hold]);
     }
     /* The oldest jobs of a lane at its cap are those that run or back off, so any other hold says more. */
@@ -184,5 +192,7 @@ enum penstock_status fleet_status_read(struct ops *ops, struct fleet_status *fle
     for (size_t i = 0; i < fleet->lane_count; i++)
         set_ages(&fleet->lanes[i], now_wall);
     results_sort(fleet->lanes, fleet->lane_count, sizeof *fleet->lanes, offsetof(struct fleet_lane, age_ms));
+    results_sort(fleet->stuck_keys, fleet->stuck_key_count, sizeof *fleet->stuck_keys,
+                 offsetof(struct stuck_key, behind));
     return PENSTOCK_OK;
 }

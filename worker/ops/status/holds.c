@@ -79,6 +79,9 @@ void holds_explain_lanes(struct ops *ops, struct fleet_status *fleet)
         [HOLD_COPY] = "waiting for the result of another copy that is running",
         [HOLD_REDIS] = "waiting for Redis, which is away or full",
         [HOLD_PUBLISH] = "waiting for a topic that does not take what penstock writes",
+        [HOLD_ORDER] = "behind an earlier job of the same key",
+        [HOLD_PENDING] = "pending, until the receiver has finished",
+        [HOLD_READING] = "waiting until penstock's state or parked topic has been read",
     };
     for (size_t i = 0; i < fleet->lane_count; i++) {
         struct fleet_lane *lane = &fleet->lanes[i];

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "kafka/state_topic.h"
-#include "kafka/topics.h"
 #include "ops/audit.h"
 #include "ops/status/fleet_status.h"
 #include "ops/status/holds.h"
@@ -64,15 +63,6 @@ static enum penstock_status check_name(const struct config *config, enum state_p
                   nearest_hint(&nearest));
     bytes_free(&typed);
     return known ? PENSTOCK_OK : PENSTOCK_ECONFIG;
-}
-
-/* So that a fleet can be paused before its first worker starts. */
-static enum penstock_status need_topics(struct ops *ops, struct penstock_error *error)
-{
-    int32_t partitions = 0;
-    enum penstock_status status =
-        kafka_partitions(ops->kafka, ops->config->policy.topics[TOPIC_STATE], &partitions, error);
-    return status != PENSTOCK_OK || partitions > 0 ? status : topics_ensure(ops->kafka, ops->config, error);
 }
 
 static enum penstock_status change(struct ops *ops, struct state *state, bool paused, enum state_pause_kind kind,
@@ -143,7 +133,7 @@ enum penstock_status ops_pause(struct ops *ops, bool paused, const char *kind_na
         name = policy_stored_name(&ops->config->policy, name);
 
     struct state *state = state_new(ops->config->policy.topics[TOPIC_STATE]);
-    enum penstock_status status = paused ? need_topics(ops, error) : PENSTOCK_OK;
+    enum penstock_status status = paused ? ops_ensure_topics(ops, error) : PENSTOCK_OK;
     if (status == PENSTOCK_OK)
         status = state_refresh(state, ops->kafka, error);
     bool changed = state_is_paused(state, kind, name) != paused;

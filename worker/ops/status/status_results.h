@@ -3,6 +3,7 @@
 #define PENSTOCK_STATUS_RESULTS_H
 
 #include "kafka/state_topic.h"
+#include "model/cancellation.h"
 #include "ops/entries/entry_results.h"
 #include "ops/results.h"
 #include "ops/stored/worker_status.h"
@@ -41,7 +42,7 @@ struct fleet_configuration {
 struct fleet_lane {
     struct lane_status sum;
     int64_t age_ms;
-    int64_t ready_age_ms; /* Leaves out jobs that wait out a backoff. */
+    int64_t ready_age_ms; /* Leaves out jobs that wait out a backoff, are pending or are behind a stuck key. */
     enum hold held;       /* What holds the oldest held job, */
     const char *why;      /* and the same in words. */
 };
@@ -62,6 +63,9 @@ struct fleet_status {
     struct dependency_status *dependencies; /* Each with its worst breaker. */
     struct topic_status *topics;
     struct stall_status *stalls;
+    struct stuck_key *stuck_keys; /* Those with the most behind them, first. */
+    size_t stuck_key_count;
+    int64_t all_stuck_keys, facts;
     struct open_entries *entries;
     size_t worker_count, configuration_count, lane_count, type_count, dependency_count, topic_count, stall_count,
         entry_count;
@@ -80,6 +84,12 @@ struct fleet_ages {
     size_t tenant_count;
 };
 
+/* Where a job is that has not ended. */
+enum where { WHERE_UNTOLD, WHERE_NOT_FOUND, WHERE_QUEUED, WHERE_DELAYED, WHERE_PARKED, WHERE_PENDING, WHERE_RUNNING };
+
+/* NULL for the first. */
+const char *where_name(enum where where);
+
 struct operation_story {
     const struct type_policy *type;
     struct key_text idempotency_key;
@@ -91,6 +101,12 @@ struct operation_story {
     int64_t attempts, redrives;
     struct bytes error;
     int64_t first_attempt_redis, due_redis;
+    enum where where;
+    const char *worker;    /* That runs it. */
+    uint64_t behind_entry; /* That it is parked behind. */
+    struct attempt_log history;
+    struct bytes trace;
+    enum cancel_answer cancel; /* What a cancellation would be answered now. */
     struct sentences held;
     struct entry_view *entries; /* Brief, and the oldest first. */
     size_t entry_count;
@@ -113,7 +129,9 @@ struct explanation {
     bool is_run; /* Which of the next two it has. */
     struct run_story run;
     struct operation_story operation;
-    const char *redis_error; /* If Redis could not be asked. The rest is then what Kafka knows. */
+    enum cancel_answer cancel;
+    struct bytes cancelled_by; /* Absent unless a cancellation is on record. */
+    const char *redis_error;   /* If Redis could not be asked. The rest is then what Kafka knows. */
 };
 
 #endif

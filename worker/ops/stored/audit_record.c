@@ -6,15 +6,16 @@
 #include "ops/stored/fields.h"
 
 static const char *const action_names[AUDIT_OTHER] = {
-    [AUDIT_REDRIVE] = "redrive",   [AUDIT_DISCARD] = "discard",
-    [AUDIT_DONE] = "done",         [AUDIT_RETRY] = "retry",
-    [AUDIT_REJECTED] = "rejected", [AUDIT_RECHECK] = "recheck",
-    [AUDIT_APPROVED] = "approved", [AUDIT_EVENT] = "event",
-    [AUDIT_TIMEOUT] = "timeout",   [AUDIT_LATE_RESULT] = "late-result",
-    [AUDIT_APPLIED] = "applied",   [AUDIT_PAUSE] = "pause",
-    [AUDIT_RESUME] = "resume",     [AUDIT_TRIM] = "trim",
-    [AUDIT_BACKFILL] = "backfill", [AUDIT_RELEASE] = "release",
-    [AUDIT_ERASE] = "erase",       [AUDIT_INDEX] = "index",
+    [AUDIT_REDRIVE] = "redrive",     [AUDIT_DISCARD] = "discard",
+    [AUDIT_DONE] = "done",           [AUDIT_RETRY] = "retry",
+    [AUDIT_REJECTED] = "rejected",   [AUDIT_RECHECK] = "recheck",
+    [AUDIT_APPROVED] = "approved",   [AUDIT_EVENT] = "event",
+    [AUDIT_TIMEOUT] = "timeout",     [AUDIT_LATE_RESULT] = "late-result",
+    [AUDIT_APPLIED] = "applied",     [AUDIT_PAUSE] = "pause",
+    [AUDIT_RESUME] = "resume",       [AUDIT_TRIM] = "trim",
+    [AUDIT_BACKFILL] = "backfill",   [AUDIT_RELEASE] = "release",
+    [AUDIT_ERASE] = "erase",         [AUDIT_INDEX] = "index",
+    [AUDIT_CANCELLED] = "cancelled", [AUDIT_CANCEL] = "cancel",
 };
 
 static const char *const outcome_names[AUDIT_TO_OTHER] = {[AUDIT_TO_DEAD] = "dead",
@@ -76,6 +77,7 @@ static void pack_decision(json_t *object, const struct audit_record *record)
 
 static void pack_subject(json_t *object, const struct audit_record *record)
 {
+    pack_operation(object, record->operation);
     field_set_text(object, "kind", record->kind);
     field_set_bytes(object, "name", record->name);
     field_set_time(object, "from", record->from_wall);

@@ -34,6 +34,7 @@ enum audit_action {
     AUDIT_APPROVED = OPS_APPROVED,
     AUDIT_EVENT,
     AUDIT_TIMEOUT,
+    AUDIT_CANCELLED,   /* What a cancellation does to an open entry. */
     AUDIT_ERASE,       /* It closes an entry that is open, and is written of closed ones too. */
     AUDIT_LATE_RESULT, /* The core writes these. */
     AUDIT_APPLIED,     /* No decision, but the mark that closes an entry. */
@@ -42,8 +43,9 @@ enum audit_action {
     AUDIT_TRIM,
     AUDIT_BACKFILL,
     AUDIT_RELEASE,
-    AUDIT_INDEX, /* It only carries a part of the index. */
-    AUDIT_OTHER  /* Of a later release. */
+    AUDIT_CANCEL, /* The cancellation itself. It has an operation, and no entry. */
+    AUDIT_INDEX,  /* It only carries a part of the index. */
+    AUDIT_OTHER   /* Of a later release. */
 };
 
 /* NULL for AUDIT_OTHER. */

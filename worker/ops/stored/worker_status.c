@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ops/entries/entry_name.h"
 #include "ops/stored/fields.h"
 
 /* ---- Packing ---- */
@@ -55,6 +56,10 @@ static void pack_type(json_t *row, const struct type_report *type)
     json_t *attempts = field_add_object(row, "attempts");
     for (enum penstock_outcome outcome = 0; outcome <= PENSTOCK_REVIEW; outcome++)
         field_set_int(attempts, outcome_name(outcome), (int64_t)counts->attempts[outcome]);
+    if (counts->attempts[PENSTOCK_PENDING] > 0)
+        field_set_int(attempts, outcome_name(PENSTOCK_PENDING), (int64_t)counts->attempts[PENSTOCK_PENDING]);
+    field_set_int(row, "parked", (int64_t)type->parked);
+    field_set_int(row, "pending", (int64_t)type->pending);
     field_set_int(row, "good", (int64_t)counts->good);
     field_set_int(row, "bad", (int64_t)counts->bad);
     json_t *waits = field_add_array(row, "queue_wait");
@@ -76,6 +81,20 @@ static void pack_dependency(json_t *row, const struct dependency_report *depende
         field_set_real(row, "tokens_left", dependency->tokens_left);
     if (dependency->cost_left >= 0)
         field_set_real(row, "cost_left", dependency->cost_left / COST_UNIT);
+}
+
+static void pack_stuck_key(json_t *row, const struct report *report, const struct stuck_key_report *key)
+{
+    field_set_text(row, "job", report->types[key->type].name);
+    field_set_bytes(row, "tenant", key->tenant);
+    field_set_bytes(row, "key", key->label);
+    field_set_bytes(row, "id", key->id);
+    field_set_text(row, "topic", report->topics[key->topic].name);
+    field_set_int(row, "partition", key->partition);
+    field_set_text(row, "entry", key->entry != 0 ? entry_name(key->entry).text : NULL);
+    field_set_int(row, "behind", key->behind);
+    field_set_time(row, "since", key->since_wall);
+    field_set_flag(row, "stops_lane", key->stops_lane);
 }
 
 static void pack_report(json_t *object, const struct report *report)
@@ -104,6 +123,12 @@ static void pack_report(json_t *object, const struct report *report)
         field_set_time(row, "since", stall->since_wall);
         field_set_text(row, "cause", stall->cause);
     }
+    rows = field_add_array(object, "stuck_keys");
+    for (size_t i = 0; i < report->stuck_key_count; i++)
+        pack_stuck_key(fields_add_row(rows), report, &report->stuck_keys[i]);
+    field_set_int(object, "all_stuck_keys", (int64_t)report->all_stuck_keys);
+    field_set_int(object, "facts", (int64_t)report->facts);
+    field_set_text(object, "owner", entry_name(report->owner).text); /* The same 16 hex digits. */
     field_set_int(object, "time", report->time_wall);
     field_set_int(object, "slots", report->slots);
     field_set_int(object, "running", report->running);
@@ -201,6 +226,8 @@ static void unpack_type(struct arena *arena, const json_t *row, void *out)
         .attempts = unpack_tallies(arena, json_object_get(row, "attempts")),
         .good = field_int(row, "good"),
         .bad = field_int(row, "bad"),
+        .parked = field_int(row, "parked"),
+        .pending = field_int(row, "pending"),
     };
     for (size_t i = 0; i <= HISTOGRAM_BOUNDS; i++)
         type->queue_wait[i] = json_integer_value(json_array_get(json_object_get(row, "queue_wait"), i));
@@ -230,6 +257,21 @@ static void unpack_stall(struct arena *arena, const json_t *row, void *out)
     *(struct stall_status *)out =
         (struct stall_status){row_name(arena, row, "topic"), field_int(row, "partition"), field_int(row, "offset"),
                               field_time(row, "since"), field_copy(arena, row, "cause").data};
+}
+
+static void unpack_stuck_key(struct arena *arena, const json_t *row, void *out)
+{
+    struct stuck_key *key = out;
+    *key = (struct stuck_key){.job = field_copy(arena, row, "job"),
+                              .tenant = field_copy_exact(arena, row, "tenant"),
+                              .key = field_copy_exact(arena, row, "key"),
+                              .id = field_copy_exact(arena, row, "id"),
+                              .topic = row_name(arena, row, "topic"),
+                              .partition = field_int(row, "partition"),
+                              .behind = field_int(row, "behind"),
+                              .since_wall = field_time(row, "since"),
+                              .stops_lane = field_flag(row, "stops_lane")};
+    entry_name_parse(field_bytes(row, "entry"), &key->entry);
 }
 
 static void unpack_entries(struct arena *arena, const json_t *row, void *out)
@@ -272,6 +314,8 @@ bool worker_status_unpack(struct arena *arena, struct bytes stored, struct worke
         .spend_unknown = field_flag(object, "spend_unknown"),
         .budget_tokens = reported_real(object, "budget_tokens"),
         .has_entries = json_object_get(object, "entries") != NULL,
+        .all_stuck_keys = field_int(object, "all_stuck_keys"),
+        .facts = field_int(object, "facts"),
     };
     out->lanes =
         unpack_rows(arena, json_object_get(object, "lanes"), &out->lane_count, sizeof *out->lanes, unpack_lane);
@@ -283,6 +327,9 @@ bool worker_status_unpack(struct arena *arena, struct bytes stored, struct worke
         unpack_rows(arena, json_object_get(object, "topics"), &out->topic_count, sizeof *out->topics, unpack_topic);
     out->stalls =
         unpack_rows(arena, json_object_get(object, "stalls"), &out->stall_count, sizeof *out->stalls, unpack_stall);
+    out->stuck_keys = unpack_rows(arena, json_object_get(object, "stuck_keys"), &out->stuck_key_count,
+                                  sizeof *out->stuck_keys, unpack_stuck_key);
+    entry_name_parse(field_bytes(object, "owner"), &out->identity.owner);
     out->entries =
         unpack_rows(arena, json_object_get(object, "entries"), &out->entry_count, sizeof *out->entries, unpack_entries);
     json_decref(object);

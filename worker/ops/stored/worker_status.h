@@ -14,6 +14,7 @@
 
 struct worker_identity {
     const char *id, *host, *version, *configuration;
+    uint64_t owner; /* What records call it; or 0. */
     int64_t pid, started_wall;
     int64_t pauses_digest; /* Of those that it obeys. */
     int leader;            /* 1, 0 or UNREPORTED. */
@@ -44,6 +45,7 @@ struct type_status {
     const char *name;
     struct tallies endings, attempts;
     int64_t good, bad;
+    int64_t parked, pending;
     int64_t queue_wait[HISTOGRAM_BOUNDS + 1]; /* A count for each of histogram_bounds_ms, and one for the rest. */
 };
 
@@ -66,6 +68,16 @@ struct stall_status {
     const char *cause;
 };
 
+/* As struct stuck_key_report. */
+struct stuck_key {
+    struct bytes job, tenant, key, id;
+    const char *topic;
+    int64_t partition;
+    uint64_t entry;
+    int64_t behind, since_wall;
+    bool stops_lane;
+};
+
 struct open_entries {
     const char *queue; /* dead or review. */
     const char *type;  /* "" for records that match no configured job type. */
@@ -85,6 +97,9 @@ struct worker_status {
     struct dependency_status *dependencies;
     struct topic_status *topics;
     struct stall_status *stalls;
+    struct stuck_key *stuck_keys;
+    size_t stuck_key_count;
+    int64_t all_stuck_keys, facts;
     struct open_entries *entries;
     size_t lane_count, type_count, dependency_count, topic_count, stall_count, entry_count;
 };

@@ -11,7 +11,7 @@ local function time_to_gain(amount, per_second)
     return per_second > 0 and min(ceil(amount * 1000 / per_second), WAIT_MAX_MS) or WAIT_MAX_MS
 end
 
--- Permits. Stored, for each worker: its id, what it holds, until when, since when it waits, and until when.
+-- Permits. Stored, for each worker and each pending operation: its id, what it holds, until when, since when it waits, and until when.
 
 local function permits_load(old, limit, held, want)
     local meter = { kind = PERMITS, level = limit - held, want = want, held = held }
@@ -24,7 +24,8 @@ local function permits_load(old, limit, held, want)
             local expires = holds > 0 and max(holds_until, waits_until) or waits_until
             if expires > now then
                 meter.level = meter.level - holds
-                meter.others = (meter.others or '') .. string.sub(old, at, at + 39)
+                meter.others = meter.others or {}
+                meter.others[who] = string.sub(old, at, at + 39)
                 meter.expires = max(meter.expires or 0, expires)
             end
             if waits_until > now then
@@ -38,13 +39,26 @@ end
 
 local function permits_save(meter, field, old)
     local held, waits_until, expires = meter.held, meter.waits_until or 0, meter.expires or 0
+    local others
+    if meter.others and next(meter.others) then
+        others = {}
+        for _, holder in pairs(meter.others) do others[#others + 1] = holder end
+        others = table.concat(others)
+    end
     if held == 0 and waits_until == 0 then
-        return live_set(field, old, expires, meter.others and pack('<d', expires) .. meter.others)
+        return live_set(field, old, others and expires or 0, others and pack('<d', expires) .. others)
     end
     if waits_until > expires then expires = waits_until end
     if held > 0 and now + lease_ms > expires then expires = now + lease_ms end
     local own = pack('<dc8dddd', expires, worker, held, now + lease_ms, meter.since or 0, waits_until)
-    live_set(field, old, expires, meter.others and own .. meter.others or own)
+    live_set(field, old, expires, others and own .. others or own)
+end
+
+local function permits_hold(meter, who, keep_ms)
+    meter.others = meter.others or {}
+    if meter.others[who] then meter.level = meter.level + 1 end
+    meter.others[who] = keep_ms > 0 and pack('<c8dddd', who, 1, now + keep_ms, 0, 0) or nil
+    if keep_ms > 0 then meter.level, meter.expires = meter.level - 1, max(meter.expires or 0, now + keep_ms) end
 end
 
 -- A bucket. Stored: its level, and when it had that.

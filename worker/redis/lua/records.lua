@@ -1,5 +1,5 @@
 -- records.lua: swaps and claims. Only what did not succeed is answered, with a note of three values.
-local SWAP, GUARD, TAKE, RUNNING = 1, 3, 4, 1
+local SWAP, GUARD, TAKE, HOLD, RAISE, RUNNING = 1, 3, 4, 5, 6, 1
 local NOTE_DIFFERS, NOTE_OWNER_ALIVE, NOTE_REFUSED, NOTE_WAIT, NOTE_GUARDED = 0, 1, 2, 3, 4
 local args_before_values = ARGS_BEFORE_FIELDS + meter_count
 local notes = {}
@@ -22,14 +22,20 @@ local function take_all(meters)
     return true
 end
 
--- Takes all that the needs at this place in their argument list, or notes the first meter that refuses.
+-- The needs at this place in their argument: a meter and an amount for each, and then one more value.
 local needs_cache = {}
-local function needs_take(meters, place, op)
+local function needs_at(place)
     local needs = needs_cache[place]
     if not needs then
         needs = { read('<' .. string.rep('Hd', string.byte(ARGV[3], place)), ARGV[3], place + 1) }
         needs_cache[place] = needs
     end
+    return needs
+end
+
+-- Takes all of them, or notes the first meter that refuses.
+local function needs_take(meters, place, op)
+    local needs = needs_at(place)
     for i = 1, #needs - 1, 2 do
         if meter_refuses(meters[needs[i]], needs[i + 1]) then
             note(NOTE_REFUSED, op, needs[i] - 1)
@@ -55,6 +61,14 @@ local function fingerprint_of(record)
     return string.sub(record, at, at + 7)
 end
 
+local function is_later(found, value)
+    for at = 1, 17, 8 do
+        local theirs, ours = read('<d', found, at), read('<d', value, at)
+        if theirs ~= ours then return theirs > ours end
+    end
+    return false
+end
+
 local function records_write(written, keeps)
     local lasting, count = {}, 0
     for key, value in pairs(written) do
@@ -73,13 +87,23 @@ local function try_each(meters, swaps_only)
     for i = 1, op_count do
         local kind, detail, expected, key, value, found -- The detail is a swap's keep_ms, or the place of the needs.
         kind, detail, expected, at = read('<BdI4c0', packed, at)
-        if kind ~= TAKE then
+        if kind ~= TAKE and kind ~= HOLD then
             keyed = keyed + 1
             key, value = KEYS[KEYS_BEFORE_OPS + keyed], ARGV[args_before_values + keyed]
             found = written[key] or stored[keyed] or ''
         end
         if kind == TAKE then
             if not swaps_only then needs_take(meters, detail, i) end
+        elseif kind == HOLD then
+            local needs, who, keep_ms = needs_at(detail), read('<c8d', expected)
+            for n = 1, #needs - 1, 2 do permits_hold(meters[needs[n]], who, keep_ms) end
+        elseif kind == RAISE then
+            if found ~= '' and is_later(found, value) then
+                note(NOTE_DIFFERS, i, found)
+            else
+                local expires = max(now + detail, found ~= '' and read('<d', found, 33) or 0)
+                written[key], keeps[key] = value .. pack('<d', expires), expires - now
+            end
         elseif kind == GUARD then
             if fingerprint_of(found) == expected then
                 guarded = true

@@ -1,0 +1,69 @@
+#include "core/job/supersede.h"
+
+#include "base/digest.h"
+#include "base/switches.h"
+#include "core/dispatch/lane.h"
+#include "core/job/phase.h"
+
+#define SWEEP_GAP_MS 1000
+
+static uint64_t word_of(int64_t number)
+{
+    double real = (double)number;
+    uint64_t bits = 0;
+    memcpy(&bits, &real, sizeof bits);
+    return htole64(bits);
+}
+
+void supersede_begin(const struct core *core, struct job *job, struct bytes value)
+{
+    const struct job_input *input = &job->input;
+    const struct bytes parts[] = {bytes_of(core->policy->name), job_type_of(job)->name, job_tenant(job), value,
+                                  bytes_of("latest")};
+    unsigned char digest[32];
+    digest_parts(parts, COUNT_OF(parts), digest);
+
+    job->latest = xmalloc(sizeof *job->latest);
+    *job->latest = (struct job_latest){.own.words = {[LATEST_TIMESTAMP] = word_of(input->message.timestamp),
+                                                     [LATEST_PARTITION] = word_of(input->first_partition),
+                                                     [LATEST_OFFSET] = word_of(input->message.offset),
+                                                     [LATEST_OPERATION] = htole64(operation_digest(input->key))}};
+    memcpy(job->latest->key, digest, sizeof job->latest->key);
+}
+
+void supersede_ask(const struct core *core, const struct job *job, struct batch_op *op)
+{
+    memcpy(op->key, job->latest->key, sizeof op->key);
+    op->keep_ms = job_policy(job)->keep_ms;
+    if (!MUTANT(forget_the_latest_before_it_is_due))
+        op->keep_ms += max64(job->input.wake_wall - core->now.wall, 0);
+}
+
+/* Each that a claim finds superseded has used a token of each rate. So the others in the queue ask first. */
+static void sweep(struct core *core, struct lane *lane)
+{
+    if (core->now.mono < lane->sweep_mono)
+        return;
+    lane->sweep_mono = core->now.mono + SWEEP_GAP_MS;
+    LIST_EACH (link, &lane->fresh) {
+        struct job *job = CONTAINER_OF(link, struct job, link);
+        if (job->latest != NULL) {
+            job->latest->standing = LATEST_UNASKED;
+            job_set_timer(core, job, core->now.mono);
+        }
+    }
+}
+
+void supersede_hear(struct core *core, struct job *job, const struct batch_op *op)
+{
+    struct job_latest *latest = job->latest;
+    struct latest found = {0};
+    latest->standing = LATEST_STANDS;
+    if (op->result != OP_DIFFERS || op->found.size < sizeof found)
+        return;
+    memcpy(&found, op->found.data, sizeof found);
+    bool by_copy = found.words[LATEST_OPERATION] == latest->own.words[LATEST_OPERATION];
+    latest->standing = by_copy ? LATEST_BEATEN_BY_COPY : LATEST_BEATEN;
+    if (job->phase == JOB_CLAIMING)
+        sweep(core, job->position.lane);
+}

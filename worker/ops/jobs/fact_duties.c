@@ -1,0 +1,260 @@
+#include "ops/jobs/fact_duties.h"
+
+#include "base/clock.h"
+#include "model/parked.h"
+#include "ops/entries/search.h"
+#include "ops/index/open_set.h"
+#include "ops/jobs/cancel.h"
+
+#define APPLIED_MAX 200 /* In one round, */
+#define SWEPT_MAX 2000  /* and so many records are read from Redis. */
+/* A fact outlasts its job's ending by this much, in case the job is read again after a crash. */
+#define GRACE_MS 60000
+#define NO_ENTRY_MS 3600000 /* A block whose entry cannot be found for so long has nobody to lift it. */
+
+struct fact_duties {
+    struct state *parked; /* Without the jobs. NULL until the fleet has that topic. */
+    int64_t swept[2];     /* In the state and the parked topic: the offset that the sweep has come to. */
+    struct marks ended;   /* For the digest of each fact whose job was found to have ended: when that was. */
+    size_t ended_count;
+};
+
+struct facts {
+    struct fact *items;
+    size_t count;
+};
+
+/* What one round is to do. The facts are results. */
+struct round {
+    struct ops *ops;
+    struct marks open; /* What the open entries could take. */
+    struct facts to_apply, to_sweep, to_delete;
+};
+
+struct fact_duties *fact_duties_new(void)
+{
+    return xcalloc(1, sizeof(struct fact_duties));
+}
+
+void fact_duties_free(struct fact_duties *duties)
+{
+    state_free(duties->parked);
+    marks_free(&duties->ended);
+    free(duties);
+}
+
+/* ---- Planning, while the open set is held ---- */
+
+static uint64_t wish(enum fact_kind kind, uint32_t type, uint32_t tenant, uint32_t id)
+{
+    /* A cancellation may name a workflow, and so any of its steps. */
+    return (((uint64_t)tenant << 32 | id) ^ (kind != FACT_CANCEL ? (uint64_t)type << 16 : 0)) * FACT_KINDS + kind + 1;
+}
+
+static void note_open_entries(struct round *round)
+{
+    const struct rows *rows = open_set_rows(round->ops);
+    for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
+        if (row->stage != STAGE_OPEN || row->reason == REASON_CONFLICT || row->reason == REASON_INVALID)
+            continue;
+        enum fact_kind kind = row->reason == REASON_EVENT ? FACT_EVENT : FACT_RESULT;
+        marks_set(&round->open, wish(kind, row->type, row->tenant, row->id), 1);
+        if (!row->unknown)
+            marks_set(&round->open, wish(FACT_CANCEL, row->type, row->tenant, row->id), 1);
+    }
+}
+
+static void keep(struct round *round, struct facts *list, struct fact fact, bool with_body)
+{
+    struct arena *arena = round->ops->results;
+    struct bytes *texts[] = {&fact.job, &fact.tenant, &fact.id, &fact.by, &fact.body};
+    fact.body = with_body ? fact.body : (struct bytes){0};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = results_copy(arena, *texts[i]);
+    *RESULTS_APPEND(arena, list->items, list->count) = fact;
+}
+
+static void plan(struct round *round, const struct state *state, int64_t *swept)
+{
+    struct buf space = {0};
+    struct fact fact;
+    size_t sweeps = 0;
+    int64_t now_wall = clock_wall_ms();
+    bool noted = false;
+    for (const struct state_entry *entry = NULL; (entry = state_next(state, "", entry)) != NULL;) {
+        if (!fact_read_key(entry->key, &fact) || !fact_read_value(entry->value, &fact, &space))
+            continue;
+        if (!noted)
+            note_open_entries(round);
+        noted = true;
+        uint64_t wished = wish(fact.kind, row_digest(fact.job), row_digest(fact.tenant), row_digest(fact.id));
+        if (marks_get(&round->open, wished) != 0) {
+            if (round->to_apply.count < APPLIED_MAX)
+                keep(round, &round->to_apply, fact, true);
+        } else if (now_wall >= fact.until_wall) {
+            keep(round, &round->to_delete, fact, false);
+        } else if (fact.kind != FACT_EVENT && entry->offset >= *swept && sweeps < SWEPT_MAX) {
+            keep(round, &round->to_sweep, fact, false);
+            *swept = entry->offset + 1;
+            sweeps++;
+        }
+    }
+    *swept = sweeps < SWEPT_MAX ? 0 : *swept;
+    buf_free(&space);
+}
+
+/* ---- Applying ---- */
+
+struct first_entry {
+    struct entry_name name;
+    int64_t at_wall, redrives;
+    bool found;
+};
+
+static bool note_entry(const struct entry *entry, void *user)
+{
+    struct record record;
+    if (entry_is_stray(entry) || !record_unpack(entry->envelope.record, &record))
+        return true;
+    *(struct first_entry *)user =
+        (struct first_entry){entry_name(entry->envelope.entry), entry->at_wall, record.redrives, true};
+    return false;
+}
+
+/* Its entry is in review, or else the job is dead and the result is of no more use. */
+static enum penstock_status apply_to_review(struct ops *ops, const struct fact *fact, struct ops_actor actor,
+                                            struct penstock_error *error)
+{
+    struct ops_request request = {.filter = {TOPIC_REVIEW, .job = fact->job, .tenant = fact->tenant, .id = fact->id},
+                                  .action = fact->outcome == PENSTOCK_DONE ? OPS_DONE : OPS_REJECTED,
+                                  .actor = actor};
+    struct first_entry entry = {0};
+    enum penstock_status status =
+        search_run(ops, (struct search){&request.filter, false, note_entry, &entry, 0}, error);
+    if (status != PENSTOCK_OK || !entry.found)
+        return status;
+    if (fact->kind == FACT_EVENT)
+        return entry.at_wall > fact->until_wall ? PENSTOCK_OK
+                                                : ops_event(ops, fact->job, fact->job, fact->tenant, fact->id,
+                                                            fact->body, actor, &(struct event_result){0}, error);
+    if (fact->redrives != ANY_REDRIVES && fact->redrives != entry.redrives)
+        return PENSTOCK_OK;
+    request.filter = (struct ops_filter){TOPIC_REVIEW, .entries = &(const char *){entry.name.text}, .entry_count = 1};
+    request.output = request.action == OPS_DONE && fact->body.size > 0 ? fact->body : (struct bytes){0};
+    return ops_decide(ops, &request, &(struct decide_result){0}, error);
+}
+
+static enum penstock_status apply(struct round *round, const struct fact *fact, struct penstock_error *error)
+{
+    static const char *const notes[FACT_KINDS] = {"cancelled earlier", "the result that was posted", "it came early"};
+    const struct ops_actor actor = {fact->by.data, notes[fact->kind], AUTHORITY_KAFKA};
+    if (fact->kind == FACT_CANCEL)
+        return cancel_entries(round->ops, fact, actor, error);
+    enum penstock_status status = apply_to_review(round->ops, fact, actor, error);
+    if (status == PENSTOCK_OK)
+        keep(round, &round->to_delete, *fact, false);
+    return status == PENSTOCK_ECONFIG ? PENSTOCK_OK : status; /* Its step is another configuration's. */
+}
+
+/* ---- Sweeping ---- */
+
+static enum penstock_status has_ended(struct ops *ops, const struct fact *fact, bool *ended,
+                                      struct penstock_error *error)
+{
+    struct operation operation;
+    enum penstock_status status = PENSTOCK_OK;
+    *ended = false;
+    if (operation_find(ops, fact->job, fact->tenant, fact->id, &operation, NULL) != PENSTOCK_OK)
+        return PENSTOCK_OK;
+    EACH_STEP (step, &operation) {
+        struct store_record stored;
+        struct record record;
+        if (status == PENSTOCK_OK)
+            status = operation_read(ops, &operation, step, &stored, &record, error);
+        if (status == PENSTOCK_OK && record_ended(&record) && !record_is_entry(record.state) && !record.unsent)
+            *ended |= record.state != RECORD_DONE || !operation.is_run || step->next == NULL;
+    }
+    return status;
+}
+
+static void sweep(struct fact_duties *duties, struct round *round)
+{
+    uint64_t now_mono = (uint64_t)clock_now_ms();
+    for (const struct fact *fact = round->to_sweep.items; fact < round->to_sweep.items + round->to_sweep.count;
+         fact++) {
+        uint64_t name = (operation_digest(fact->key) ^ (uint64_t)fact->until_wall) | 1,
+                 since_mono = marks_get(&duties->ended, name);
+        bool ended = false;
+        if (since_mono != 0 && now_mono >= since_mono + GRACE_MS)
+            keep(round, &round->to_delete, *fact, false);
+        else if (since_mono == 0 && has_ended(round->ops, fact, &ended, NULL) != PENSTOCK_OK)
+            return; /* The worker says so when Redis is away. */
+        if (ended)
+            marks_set(&duties->ended, name, now_mono);
+        duties->ended_count += ended;
+    }
+    if (duties->ended_count > 4 * FACTS_MAX) {
+        marks_free(&duties->ended);
+        duties->ended = (struct marks){0};
+        duties->ended_count = 0;
+    }
+}
+
+/* ---- Blocks ---- */
+
+static enum penstock_status lift_blocks(struct ops *ops, const struct state *parked, struct penstock_error *error)
+{
+    struct numbers names = {0};
+    struct parked block;
+    for (const struct state_entry *entry = NULL; (entry = state_next(parked, PARKED_BLOCK_PREFIX, entry)) != NULL;)
+        numbers_add(&names, parked_read_key(entry->key, &block) ? (int64_t)block.place.tag : 0);
+    struct row *rows = xcalloc(names.count + 1, sizeof *rows), *row = rows;
+    enum penstock_status status =
+        names.count > 0 ? open_set_find(ops, AS_LAST_READ, names.items, names.count, rows, error) : PENSTOCK_OK;
+    for (const struct state_entry *entry = NULL;
+         status == PENSTOCK_OK && (entry = state_next(parked, PARKED_BLOCK_PREFIX, entry)) != NULL; row++)
+        if (row->stage == STAGE_CLOSED ||
+            (row->stage == STAGE_NONE && clock_wall_ms() - entry->written_wall > NO_ENTRY_MS))
+            status = kafka_send(ops->kafka, ops_topic(ops, TOPIC_PARKED), 0, &(struct message){.key = entry->key}, NULL,
+                                error);
+    free(rows);
+    numbers_free(&names);
+    return status;
+}
+
+/* ---- A round ---- */
+
+static enum penstock_status plan_round(struct fact_duties *duties, struct round *round, struct penstock_error *error)
+{
+    struct ops *ops = round->ops;
+    enum penstock_status status =
+        duties->parked != NULL ? state_refresh(duties->parked, ops->kafka, error) : PENSTOCK_OK;
+    if (status == PENSTOCK_OK)
+        status = open_set_hold(ops, AS_LAST_READ, error);
+    if (status != PENSTOCK_OK)
+        return status;
+    if (duties->parked == NULL && state_has_parked_topic(open_set_state(ops))) {
+        duties->parked = state_new(ops_topic(ops, TOPIC_PARKED));
+        state_leave_out(duties->parked, PARKED_JOB_PREFIX);
+    }
+    plan(round, open_set_state(ops), &duties->swept[0]);
+    if (duties->parked != NULL)
+        plan(round, duties->parked, &duties->swept[1]);
+    open_set_release(ops);
+    marks_free(&round->open);
+    return PENSTOCK_OK;
+}
+
+enum penstock_status fact_duties_do(struct fact_duties *duties, struct ops *ops, struct penstock_error *error)
+{
+    struct round round = {.ops = ops};
+    enum penstock_status status = plan_round(duties, &round, error);
+    if (status == PENSTOCK_OK && duties->parked != NULL)
+        status = lift_blocks(ops, duties->parked, error);
+    for (size_t i = 0; i < round.to_apply.count && status == PENSTOCK_OK; i++)
+        status = apply(&round, &round.to_apply.items[i], error);
+    sweep(duties, &round);
+    for (size_t i = 0; i < round.to_delete.count && status == PENSTOCK_OK; i++)
+        status = fact_send_deletion(ops, &round.to_delete.items[i], error);
+    return status != PENSTOCK_OK ? status : kafka_flush(ops->kafka, error);
+}
