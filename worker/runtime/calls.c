@@ -55,8 +55,7 @@ static void finish_locked(penstock_job *job, enum penstock_outcome outcome)
 {
     if (job->finished)
         return;
-    unsigned last = job->call.reconcile ? PENSTOCK_PENDING : PENSTOCK_REVIEW;
-    if ((unsigned)outcome > last) {
+    if ((unsigned)outcome > PENSTOCK_PENDING || (outcome == PENSTOCK_ABSENT && !job->call.reconcile)) {
         penstock_job_set_error(job, "the handler gave %d, which is not an outcome of this call", (int)outcome);
         outcome = PENSTOCK_UNKNOWN;
     }
