@@ -62,6 +62,9 @@ void effects_add(struct sim *sim, const struct process *process, const struct ef
         add_bytes(sim, call->body);
         break;
     }
+    case EFFECT_FETCH:
+        ADD_NUMBERS(sim, effect->fetch.job_at, effect->fetch.result_at);
+        break;
     case EFFECT_CANCEL:
         break;
     case EFFECT_LOG:

@@ -1,5 +1,6 @@
 /* gateway.c: the handlers and their receiver, which applies every request that reaches it, and its reconciler. */
 #include "tests/sim/sim.h"
+#include "model/fact.h"
 
 #define FLOOD_CALL_MS 400
 
@@ -9,12 +10,20 @@ enum penstock_outcome gateway_ledger(const struct sim *sim, const struct op *op)
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier) {
         if (attempt->lands && attempt->lands_at <= sim->now)
             return PENSTOCK_DONE;
-        if (attempt->lands)
+        if (attempt->lands || (attempt->accepted && attempt->lands_at > sim->now))
             answer = PENSTOCK_PENDING;
         else if (!attempt->reconcile && attempt->result.outcome == PENSTOCK_REJECTED && answer == PENSTOCK_ABSENT)
             answer = PENSTOCK_REJECTED;
     }
     return answer;
+}
+
+static bool is_accepted(const struct sim *sim, const struct op *op)
+{
+    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+        if (attempt->accepted && attempt->lands_at > sim->now)
+            return true;
+    return false;
 }
 
 static void call_returns(struct sim *sim, struct process *process, void *data)
@@ -58,7 +67,7 @@ static int64_t reconcile(struct sim *sim, struct attempt *attempt, bool sick)
 {
     enum penstock_outcome answer = gateway_ledger(sim, attempt->op);
     /* A request that is still on its way leaves no trace. */
-    if (answer == PENSTOCK_PENDING && chance(sim, 80))
+    if (answer == PENSTOCK_PENDING && !is_accepted(sim, attempt->op) && chance(sim, 80))
         answer = PENSTOCK_ABSENT;
     if (sick)
         answer = chance(sim, 50) ? PENSTOCK_PENDING : PENSTOCK_UNKNOWN;
@@ -79,6 +88,44 @@ static int64_t succeed(struct sim *sim, struct attempt *attempt)
         attempt->result.cost = attempt->spent = draw(sim, 0, attempt->spent);
     }
     return returns;
+}
+
+static void post_result(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    struct attempt *attempt = data;
+    struct fact fact = {FACT_RESULT, .until_wall = NEVER / 2, .job = bytes_of(attempt->op->type->name),
+                        .outcome = attempt->lands ? PENSTOCK_DONE : PENSTOCK_FAILED,
+                        .redrives = attempt->grant.redrives};
+    struct buf key = {0}, value = {0};
+    sim->pending--;
+    for (const struct attempt *other = attempt->op->attempts; !attempt->lands && other != NULL; other = other->earlier)
+        if (other != attempt && !other->reconcile && other->open)
+            return; /* The receiver speaks of the operation, and not of one request. */
+    tally(sim, TALLY_POSTED);
+    TRACE(sim, NULL, attempt->op, "the receiver posts %s", outcome_name(fact.outcome));
+    attempt->open &= attempt->lands;
+    memcpy(fact.key, attempt->op->key, sizeof fact.key);
+    fact_write_key(&fact, &key);
+    fact_write_value(&fact, &value);
+    (void)parked_append(sim, kafka_copy(sim, &(struct message){.key = buf_bytes(&key), .value = buf_bytes(&value)}));
+    buf_free(&key);
+    buf_free(&value);
+}
+
+static int64_t accept_for_later(struct sim *sim, struct attempt *attempt)
+{
+    const struct type_policy *type = attempt->op->type;
+    tally(sim, TALLY_ACCEPTED);
+    attempt->result.outcome = PENSTOCK_PENDING;
+    attempt->accepted = true;
+    attempt->lands = type->on_unknown != UNKNOWN_REVIEW || type->reconciles || chance(sim, 60);
+    attempt->lands_at = sim->now + draw(sim, 0, chance(sim, 20) ? 50 : 20 * SECOND);
+    if (chance(sim, type->reconciles ? 40 : 90)) {
+        sim->pending++;
+        sim_at(sim, attempt->lands_at, post_result, NULL, attempt);
+    }
+    return promptly(sim, attempt);
 }
 
 static int64_t leave_unknown(struct sim *sim, struct attempt *attempt)
@@ -162,6 +209,8 @@ void gateway_call(struct sim *sim, struct process *process, const struct call *c
         sim_at(sim, sim->now + draw(sim, 0, 5), poison_acts, process, NULL);
     else if (op->floods && flood_fails(sim) && sim->now < sim->heals_at)
         returns = throttle(sim, attempt);
+    else if (!sick && op->type->pending && chance(sim, 60))
+        returns = accept_for_later(sim, attempt);
     else if (!sick)
         returns = succeed(sim, attempt);
     else

@@ -2,7 +2,6 @@
 #include "tests/sim/sim.h"
 
 #define READING_HEADER "reading"
-#define HEADERS_MAX 64
 #define RECORDS_IN_A_ROW 3
 #define HOPS_MAX 100 /* Of one copy from topic to topic, and one more each second. */
 #define FORKS_MAX 20 /* A publish that is repeated forks a job, and both go on until one has ended. */
@@ -15,6 +14,7 @@ struct publish {
     struct copy *copy;
     const char *error;
     bool too_large;
+    int64_t offset;
 };
 
 static void add_logs(struct sim *sim, const char *topic, int32_t count)
@@ -120,7 +120,7 @@ static bool is_entry(const struct sim *sim, const char *topic)
     return is_topic(sim, topic, TOPIC_DEAD) || is_topic(sim, topic, TOPIC_REVIEW);
 }
 
-static void store_published(struct sim *sim, const struct publish *publish)
+static void store_published(struct sim *sim, struct publish *publish)
 {
     struct copy *copy = publish->copy;
     if (is_entry(sim, publish->topic)) {
@@ -132,6 +132,8 @@ static void store_published(struct sim *sim, const struct publish *publish)
               publish->topic, reason_name(envelope.reason), envelope.unknown ? "unknown" : "no");
         judge_filed(sim, copy, &envelope);
         operator_notice(sim, copy, &envelope);
+    } else if (is_topic(sim, publish->topic, TOPIC_PARKED)) {
+        publish->offset = parked_append(sim, copy);
     } else if (is_topic(sim, publish->topic, TOPIC_STATE)) {
         leader_mark(sim, &copy->message);
     } else if (is_topic(sim, publish->topic, TOPIC_AUDIT)) {
@@ -152,7 +154,7 @@ static void publish_answered(struct sim *sim, struct process *process, void *dat
 {
     (void)sim;
     struct publish *publish = data;
-    core_published(process->core, publish->job, (struct receipt){publish->error, publish->too_large});
+    core_published(process->core, publish->job, (struct receipt){publish->error, publish->too_large, publish->offset});
 }
 
 static void publish_arrives(struct sim *sim, struct process *unused, void *data)
@@ -213,12 +215,13 @@ void kafka_publish(struct sim *sim, struct process *process, const struct effect
     const char *topic = sim_keep(sim, bytes_of(effect->publish.topic)).data;
     struct copy *copy = kafka_copy(sim, &effect->publish.message);
     copy->message.timestamp = wall_clock(sim, process);
-    if (is_entry(sim, topic) || is_topic(sim, topic, TOPIC_READY) || is_topic(sim, topic, TOPIC_WAIT))
+    if (is_entry(sim, topic) || is_topic(sim, topic, TOPIC_READY) || is_topic(sim, topic, TOPIC_WAIT) ||
+        (is_topic(sim, topic, TOPIC_PARKED) && copy->message.value.data != NULL))
         identify(sim, process, topic, copy);
     else if (kafka_log(sim, topic, 0) != NULL)
         sim_fail(sim, NULL, "a record was published to the user's topic %s", topic);
     struct publish *publish = sim_alloc(sim, sizeof *publish);
-    *publish = (struct publish){process, effect->publish.job, topic, effect->publish.partition, copy, NULL, false};
+    *publish = (struct publish){process, effect->publish.job, topic, effect->publish.partition, copy, NULL, false, 0};
     /* In some worlds the wait topic refuses what comes straight from a user's topic. Those jobs keep their room in the
      * buffer, so these have no flood. */
     publish->too_large = sim->seed % 16 == 9 && !sim->flood && is_topic(sim, topic, TOPIC_WAIT) &&
@@ -256,13 +259,19 @@ void kafka_seek(struct sim *sim, struct process *process, struct holding *holdin
     process_wake(sim, process, cursor->ready);
 }
 
+struct message kafka_as_read(const struct copy *copy, const struct reading *reading, struct header headers[HEADERS_MAX])
+{
+    struct message message = copy->message;
+    message.headers = memcpy(headers, message.headers, message.header_count * sizeof *headers);
+    headers[0].value = (struct bytes){(const char *)reading, sizeof *reading};
+    return message;
+}
+
 static bool offer(struct process *process, struct holding *holding, enum reader reader, const struct copy *copy)
 {
     struct header headers[HEADERS_MAX];
-    struct reading reading = {copy->number, holding->tenure};
-    struct message message = copy->message;
-    message.headers = memcpy(headers, message.headers, message.header_count * sizeof *headers);
-    headers[0].value = (struct bytes){(const char *)&reading, sizeof reading};
+    const struct reading reading = {copy->number, holding->tenure};
+    const struct message message = kafka_as_read(copy, &reading, headers);
     bool taken = core_offer(process->core, holding->partition, reader, &message);
     if (taken)
         anchors_note(&holding->memory.anchors, &copy->message);

@@ -29,16 +29,40 @@ static bool share(const struct sim *sim, const struct attempt *a, const struct a
            (scope != SCOPE_TENANT || a->op->tenant == b->op->tenant);
 }
 
+/* A pending job keeps its permits: through its worker until that is recorded, and by itself from then on. */
+static bool is_held(const struct sim *sim, const struct attempt *attempt)
+{
+    const struct op *op = attempt->op;
+    if (!attempt->accepted || attempt->job != NULL || attempt->result.outcome != PENSTOCK_PENDING ||
+        attempt->lands_at <= sim->now || op->repeated || op->lost >= attempt->began)
+        return false;
+    for (const struct attempt *other = op->attempts; other != NULL; other = other->earlier)
+        if (other->grant.time + op->type->total_ms <= sim->now || (other->began > attempt->began && !other->reconcile))
+            return false;
+    const struct process *process = attempt->process;
+    if (op->pending)
+        return sim->now < (op->expires != 0 ? op->expires - 2 * MINUTE : NEVER) && op->run == NULL;
+    return op->state == RECORD_RUNNING && op->attempts == attempt && sim->now < attempt->deadline &&
+           process->core != NULL && sim->now < process->heard + 2 * SECOND && sim->smooth;
+}
+
+static bool counts(const struct sim *sim, const struct attempt *attempt)
+{
+    bool runs = attempt->over > sim->now && attempt->process->heard + MINUTE > sim->now;
+    return attempt->grant.losses == sim->losses && !(attempt->reconcile && attempt->op->type->pending) &&
+           (runs || is_held(sim, attempt));
+}
+
 void judge_concurrency(struct sim *sim, const struct attempt *attempt)
 {
     if (attempt->process->calls > sim->policy->slots)
         sim_fail(sim, attempt->op, "%s has more calls than slots", attempt->process->name);
     /* The edge of promise 3: what was claimed before Redis lost data is not counted. */
-    if (attempt->grant.losses != sim->losses)
+    if (attempt->grant.losses != sim->losses || (attempt->reconcile && attempt->op->type->pending))
         return;
     uint32_t running[SCOPES] = {0};
     for (const struct attempt *other = sim->attempts; other != NULL; other = other->previous) {
-        if (other->over <= sim->now || other->grant.losses != sim->losses || other->process->heard + MINUTE <= sim->now)
+        if (!counts(sim, other))
             continue;
         DETAIL(sim, other->process, other->op, "(its call of %.3f is still running)", (double)other->began / SECOND);
         for (enum scope scope = 0; scope < SCOPES; scope++)
@@ -62,7 +86,9 @@ bool judge_gauges(struct sim *sim, struct process *process)
     struct report *report = core_report(process->core);
     /* A handler that overruns keeps the record that it was given, while the job goes on with a copy. */
     uint32_t overruns = (uint32_t)min64(process->overruns, sim->policy->slots);
-    if (report->buffer_jobs > sim->policy->buffer_jobs + overruns || report->buffer_bytes > sim->policy->buffer_bytes)
+    uint32_t visitors = sim->controls ? sim->policy->buffer_jobs / 8 + 1 : 0;
+    int64_t most_bytes = sim->policy->buffer_bytes + (sim->controls ? sim->policy->buffer_bytes / 8 + 4096 : 0);
+    if (report->buffer_jobs > sim->policy->buffer_jobs + overruns + visitors || report->buffer_bytes > most_bytes)
         sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,
                  (long long)report->buffer_bytes);
     bool idle = report->buffer_jobs == 0 && report->buffer_bytes == 0 && report->running == 0 &&

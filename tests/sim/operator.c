@@ -7,6 +7,7 @@ struct decision {
     struct decision *previous;
     uint64_t name;
     struct copy *entry;
+    bool closed;
 };
 
 static enum verdict choose(struct sim *sim, const struct op *op, const struct envelope *envelope, bool dead)
@@ -34,7 +35,7 @@ static enum verdict choose(struct sim *sim, const struct op *op, const struct en
 
 static void decide(struct sim *sim, struct process *unused, void *data)
 {
-    const struct decision *decision = data;
+    struct decision *decision = data;
     struct op *op = decision->entry->op;
     if (gateway_ledger(sim, op) == PENSTOCK_PENDING) {
         sim_at(sim, sim->now + 5 * SECOND, decide, unused, data);
@@ -60,19 +61,41 @@ static void decide(struct sim *sim, struct process *unused, void *data)
     op->closer.process = NULL;
 
     struct buf packed = {0};
-    struct envelope_space space = {0};
+    struct parked_space space = {0};
     envelope_reopen(&envelope, verdict, sim->origin + sim->now, &packed);
-    struct message message = envelope_write(&envelope, &job, &space);
+    struct message message = envelope.order != 0 ? parked_write_verdict(sim->policy->name, &envelope, &job, &space)
+                                                 : envelope_write(&envelope, &job, &space.envelope);
     /* A command that was interrupted is run again. */
     for (int times = mishap(sim, FAULT_PUBLISH) ? 2 : 1; times > 0; times--) {
         struct copy *copy = kafka_copy(sim, &message);
         copy->op = op;
         copy->redrives = record.redrives + (record.state != RECORD_NONE);
-        kafka_append(sim, sim->policy->topics[TOPIC_READY], -1, copy);
+        if (envelope.order != 0)
+            (void)parked_append(sim, copy);
+        else
+            kafka_append(sim, sim->policy->topics[TOPIC_READY], -1, copy);
     }
-    envelope_space_free(&space);
+    parked_space_free(&space);
     buf_free(&packed);
+    decision->closed = true;
     sim->pending--;
+}
+
+static void discard(struct sim *sim, struct process *unused, void *data)
+{
+    (void)unused;
+    struct decision *decision = data;
+    tally(sim, TALLY_DISCARDS);
+    TRACE(sim, NULL, decision->entry->op, "a person discards entry %u", decision->entry->number);
+    decision->closed = decision->entry->op->discarded = true;
+}
+
+bool operator_has_closed(const struct sim *sim, uint64_t entry)
+{
+    for (const struct decision *known = sim->decisions; known != NULL; known = known->previous)
+        if (known->name == entry)
+            return known->closed;
+    return false;
 }
 
 void operator_notice(struct sim *sim, struct copy *entry, const struct envelope *envelope)
@@ -82,11 +105,13 @@ void operator_notice(struct sim *sim, struct copy *entry, const struct envelope 
         if (known->name == envelope->entry)
             return;
     struct decision *decision = sim_alloc(sim, sizeof *decision);
-    *decision = (struct decision){sim->decisions, envelope->entry, entry};
+    *decision = (struct decision){sim->decisions, envelope->entry, entry, false};
     sim->decisions = decision;
     if (entry->op->type == NULL || envelope->type.size == 0 || envelope->reason == REASON_CONFLICT ||
         entry->redrives >= REDRIVES_MAX || chance(sim, 25)) {
         entry->op->undecided |= envelope->reason != REASON_CONFLICT;
+        if (envelope->order != 0)
+            sim_at(sim, sim->now + draw(sim, 0, 30 * SECOND), discard, NULL, decision);
         return;
     }
     sim->pending++;

@@ -33,6 +33,9 @@ static void carry_out(struct sim *sim, struct process *process, struct effect *e
     case EFFECT_CANCEL:
         gateway_cancel(sim, effect->cancel);
         break;
+    case EFFECT_FETCH:
+        parked_fetch(sim, process, effect->fetch);
+        break;
     case EFFECT_LOG:
         DETAIL(sim, process, NULL, "logs: %s %.*s %.*s %.*s", effect->log.message, BYTES_ARG(effect->log.id),
                BYTES_ARG(effect->log.reason), BYTES_ARG(effect->log.detail));
@@ -63,6 +66,7 @@ static void take_turn(struct sim *sim, struct process *unused, void *data)
     if (process->core == NULL)
         return;
     recall_tell(sim, process);
+    parked_hurry(sim, process);
     if (process->stopping && core_stopped(process->core))
         group_revoke(sim, process);
 
@@ -99,6 +103,7 @@ void process_start(struct sim *sim, struct host *host)
     process->clock = draw(sim, 1, INT64_C(1) << 32);
     process->turn_at = process->paused_since = NEVER;
     (void)snprintf(process->name, sizeof process->name, "%c%u", (int)('A' + host->index), ++host->lives);
+    core_set_name(process->core, process->name);
     host->process = process;
     TRACE(sim, process, NULL, "starts%s", process->edition != sim->editions ? " with the second configuration" : "");
     if (sim->tracing == TRACE_ALL)
@@ -106,6 +111,10 @@ void process_start(struct sim *sim, struct host *host)
     process_set_time(sim, process);
     operator_brief(sim, process, NULL);
     recall_hear(sim, process, NULL);
+    if (policy_parks(sim->policy) != NULL)
+        parked_follow(sim, process, NULL);
+    if (sim->cancel_percent > 0)
+        cancels_follow(sim, process, NULL);
     process->last_commit = deploy_announce(sim, process); /* It joins after that. */
     group_join(sim, process);
     if (sim->loses_logs)

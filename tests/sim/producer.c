@@ -126,12 +126,16 @@ static struct op *first_op(struct sim *sim, const struct order *order, const str
         *order->last_of_key = op;
     }
     op->floods = order->floods;
+    op->slot = order->key;
     if (sim->flood)
         return op;
     if (!type->ordered && chance(sim, 8)) {
         op->not_before = sim->now + draw(sim, 1, chance(sim, 10) ? 5 * MINUTE : 25 * SECOND);
         tally(sim, TALLY_DELAYED);
     }
+    if (op->not_before == 0 && type->delay_ms > 0)
+        op->due = sim->now + type->delay_ms;
+    cancels_consider(sim, op);
     if (chance(sim, 4))
         op->expires = sim->now + draw(sim, 1, 40 * SECOND);
     /* Jobs that kill their worker drown out all else, so they are common in only one seed of eight. */
@@ -174,6 +178,7 @@ static void write_order(struct sim *sim, struct process *unused, void *data)
     struct copy *copy = kafka_copy(sim, &message);
     copy->op = order->op;
     copy->op->repeated = copy->op->copies > 0;
+    copy->op->last_written = sim->now;
     copy->op->wanted &= deploy_was_live(sim, sim->now);
     copy->op->bodies_written |= body_bit(message.value);
     copy->op->fingerprints[conflict] = digest_fast(message.value, 0);
@@ -237,7 +242,9 @@ void producer_start(struct sim *sim)
         if (!order->type->tenanted)
             order->tenant = DEFAULT_TENANT;
         order->key = draw_index(sim, KEYS);
-        order->last_of_key = &last[order->type - sim->setup.types][order->tenant][order->key];
+        if (sim->flood == FLOOD_FAILING && order->type->ordered)
+            order->key = order->floods ? order->key % 2 : 2 + order->key % 2;
+        order->last_of_key = &last[order->type->order.group != NULL ? 0 : order->type - sim->setup.types][order->tenant][order->key];
         order->padding = chance(sim, 10) ? (int)draw(sim, 0, 450) : 0;
         order->flaw = draw_flaw(sim, order->type);
         place(sim, order, time);

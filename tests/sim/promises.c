@@ -48,6 +48,8 @@ static void judge_repeat(struct sim *sim, struct attempt *attempt)
     for (struct attempt *earlier = op->attempts; earlier != NULL; earlier = earlier->earlier) {
         if (earlier->reconcile)
             continue;
+        if (earlier->accepted && earlier->open && op->pending && !is_lost(sim, op, 0) && earlier->grant.redrives == attempt->grant.redrives)
+            sim_fail(sim, op, "it is tried again while it is pending");
         if (op->type->on_unknown != UNKNOWN_RETRY)
             judge_against(sim, attempt, earlier, "blind retry");
         count += earlier->grant.redrives == attempt->grant.redrives;
@@ -76,6 +78,9 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
         /* Its ending released the key, whatever a second copy that came after a loss is doing now. */
         if (ahead->repeated && is_lost(sim, ahead, 0))
             continue;
+        if (ahead->type->order.strict && !ahead->done && !ahead->rejected && !ahead->dropped && !ahead->discarded &&
+            !ahead->deleted)
+            sim_fail(sim, op, "out of order: %s, before it with the same key, awaits a decision", ahead->id);
         for (const struct attempt *other = ahead->attempts; other != NULL; other = other->earlier)
             if (!other->reconcile && other->grant.redrives == 0 && other->over > sim->now && !ahead->deleted &&
                 !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now)
@@ -122,6 +127,8 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         sim_fail(sim, op, "a call began past its deadline, or has too long");
     if (sim->now + sim->skew_max < op->not_before && copy->redrives == 0)
         sim_fail(sim, op, "early: it is not due until %.3f", (double)op->not_before / SECOND);
+    if (sim->now + sim->skew_max < op->due && copy->redrives == 0)
+        sim_fail(sim, op, "early: its `delay` lasts until %.3f", (double)op->due / SECOND);
     if (is_paused(sim, attempt))
         sim_fail(sim, op, "a call began while it was paused");
     if (call->target > 0)
@@ -138,6 +145,10 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         sim_fail(sim, op, "a flood held it up for %lld ms", (long long)(sim->now - op->written));
     if (sim->flood == FLOOD_BROKEN && sim->now > max64(op->written, sim->heals_at) + RECALL_WAIT_MS)
         sim_fail(sim, op, "it starts %lld ms after its receiver came back", (long long)(sim->now - sim->heals_at));
+    if (op->cancel == CANCEL_PROMISED)
+        sim_fail(sim, op, "it starts, although the answer was `cancelled`");
+    if (op->type->supersede.kind != SELECT_DEFAULT)
+        judge_overtaken(sim, attempt);
     judge_repeat(sim, attempt);
     judge_order(sim, attempt);
     if (op->twin != NULL)
@@ -160,7 +171,7 @@ void judge_result(struct sim *sim, const struct attempt *attempt)
         attempt->op->ended = NEVER;
         attempt->op->written_as->bodies_seen |= body_bit(sim->copies[attempt->reading.copy]->message.value);
     }
-    bool harmless = outcome != PENSTOCK_UNKNOWN && outcome != PENSTOCK_DONE;
+    bool harmless = outcome != PENSTOCK_UNKNOWN && outcome != PENSTOCK_DONE && outcome != PENSTOCK_PENDING;
     for (struct attempt *other = attempt->op->attempts; other != NULL; other = other->earlier) {
         bool settled = attempt->began >= other->deadline + attempt->op->type->settle_ms;
         if (outcome == PENSTOCK_ABSENT && other->open && settled) {
@@ -175,7 +186,7 @@ void judge_result(struct sim *sim, const struct attempt *attempt)
 static bool has_cause_for_doubt(const struct sim *sim, const struct op *op)
 {
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
-        if (attempt->stubborn || attempt->result.outcome == PENSTOCK_UNKNOWN)
+        if (attempt->stubborn || attempt->accepted || attempt->result.outcome == PENSTOCK_UNKNOWN)
             return true;
     /* With `keep: off`, only a partition's last commit lifts the doubt, and that needs Redis and Kafka to answer. It
      * also needs a record for each call, and two copies of one operation cannot both have that. */
@@ -197,6 +208,9 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     if (sim->gentle && record->unknown && !has_cause_for_doubt(sim, op))
         sim_fail(sim, op, "it is called unknown, and nothing has happened that would make it so");
     op->state = record->state;
+    op->pending = record->pending && !record_ended(record);
+    if (op->begun_or_ended == 0 && (record_has_begun(record) || record_ended(record)))
+        op->begun_or_ended = sim->now + 1;
     for (unsigned i = 0; i < 2 && record_ended(record) && record->state < RECORD_DEAD; i++)
         op->written_as->bodies_seen |= op->written_as->fingerprints[i] == record->fingerprint ? 1U << i : 0;
     if (record->state == RECORD_DONE) {
@@ -205,7 +219,12 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
         op->done = true;
         op->ended = NEVER;
     } else if (record->state == RECORD_REJECTED || record->state == RECORD_DROPPED) {
-        if (record->state == RECORD_DROPPED && op->type->kind != TYPE_SKIP && op->type->drop_ms == 0)
+        op->dropped |= record->state == RECORD_DROPPED;
+        if (record->reason == REASON_CANCELLED)
+            judge_cancelled(sim, op);
+        else if (record->reason == REASON_SUPERSEDED)
+            judge_superseded(sim, op);
+        else if (record->state == RECORD_DROPPED && op->type->kind != TYPE_SKIP && op->type->drop_ms == 0)
             sim_fail(sim, op, "it was dropped, and no policy says so");
         if (record->state == RECORD_DROPPED && op != op->written_as && op->type->kind == TYPE_SKIP)
             judge_drop(sim, op->written_as);
@@ -240,6 +259,9 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
         sim_fail(sim, op, "its entry has the wrong reason, %s", reason_name(envelope->reason));
     if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
         sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
+    if (sim->calm && op->attempts != NULL && op->attempts->accepted && op->attempts->lands && op->type->reconciles &&
+        sim->sick_percent < 10 && op->attempts->began + MINUTE < sim->now && op->attempts->earlier == NULL && !op->repeated)
+        sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */
     if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless)
         return;

@@ -2,6 +2,7 @@
 #include "core/store/shards.h"
 #include "tests/sim/redis_model.h"
 #include "tests/sim/sim.h"
+#include "model/attempt_log.h"
 
 struct exchange {
     struct process *process;
@@ -23,6 +24,7 @@ static uint32_t shard_of_op(const struct sim *sim, const struct op *op)
 
 void redis_forgot(struct sim *sim, uint32_t shard, int64_t since)
 {
+    sim->any_loss = true;
     sim->losses += shard == FIRST_SHARD;
     if (shard != FIRST_SHARD)
         tally(sim, TALLY_SHARD_LOSSES);
@@ -98,6 +100,10 @@ static void watch(struct sim *sim, struct process *process, const struct batch_o
         tally(sim, TALLY_LOCKS);
         return;
     }
+    unsigned char logged[OPERATION_KEY_SIZE];
+    attempt_log_key(write->key, logged); /* It is its own inverse. */
+    if (op == NULL && op_find(sim, logged) != NULL)
+        return;
     if (op == NULL || !record_unpack(write->value, &record)) {
         sim_fail(sim, op, "%s wrote a record that is damaged or belongs to no operation", process->name);
         return;
@@ -154,6 +160,8 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
             op->found = op->result == OP_DIFFERS || puts ? sim_keep(sim, op->found) : (struct bytes){0};
             if (op->result == OP_OK && op->kind == OP_TAKE && !exchange->lost)
                 watch_take(sim, exchange->process, op);
+            else if (op->result == OP_OK && op->kind == OP_RAISE)
+                judge_raise(sim, op);
             else if (op->result == OP_OK && op->kind != OP_TAKE && op->value.size > 0)
                 watch(sim, exchange->process, op);
             if (op->result == OP_NO_ROOM)
@@ -189,9 +197,11 @@ static void batch_answered(struct sim *sim, struct process *process, void *data)
             batch->meters[i].wait_ms = answer->meters[i].wait_ms;
         }
     }
-    bool first = core_epoch(process->core) == 0;
+    uint64_t epoch = core_epoch(process->core);
     core_stored(process->core, batch);
-    if (first && sim->trusted_epoch != 0)
+    if (epoch != core_epoch(process->core) && process->host->kafka_cut_until <= sim->now)
+        deploy_tell(sim, process);
+    if (epoch == 0 && sim->trusted_epoch != 0)
         core_trust_epoch(process->core, sim->trusted_epoch);
 }
 

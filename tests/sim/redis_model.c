@@ -126,7 +126,7 @@ static double budget_base(const struct batch_meter *given)
 static void permits_load(struct meter *meter, struct bytes stored, const struct batch *batch, int64_t now)
 {
     size_t count = stored.size / sizeof(struct holder);
-    meter->holders = xcalloc(count + 1, sizeof(struct holder));
+    meter->holders = xcalloc(count + 1 + batch->op_count, sizeof(struct holder));
     meter->holder_count = 1;
     for (size_t i = 0; i < count; i++) {
         struct holder holder;
@@ -308,6 +308,42 @@ static bool claim_take(struct batch_op *op, const struct batch *batch, struct me
     return true;
 }
 
+static void hold(const struct batch_op *op, const struct batch *batch, struct meter *meters, int64_t now)
+{
+    const struct batch_needs *needs = &batch->needs[op->needs];
+    uint64_t who = operation_digest(op->key);
+    for (size_t i = 0; i < needs->count; i++) {
+        struct meter *meter = &meters[needs->of[i].meter];
+        size_t at = 1;
+        while (at < meter->holder_count && meter->holders[at].worker != who)
+            at++;
+        meter->holder_count += at == meter->holder_count;
+        meter->holders[at] = (struct holder){.worker = who, .held = op->keep_ms > 0, .until = now + op->keep_ms};
+    }
+}
+
+static double double_at(struct bytes bytes, size_t word)
+{
+    double value;
+    memcpy(&value, bytes.data + word * sizeof value, sizeof value);
+    return value;
+}
+
+/* False if a later one is there. */
+static bool raise_latest(struct redis_model *model, const struct batch_op *op, struct bytes found, int64_t now)
+{
+    size_t word = 0;
+    while (found.size > 0 && word < LATEST_OFFSET && double_at(found, word) == double_at(op->value, word))
+        word++;
+    if (found.size > 0 && double_at(found, word) > double_at(op->value, word))
+        return false;
+    double value[LATEST_WORDS + 1];
+    memcpy(value, op->value.data, sizeof(struct latest));
+    value[LATEST_WORDS] = fmax((double)(now + op->keep_ms), found.size > 0 ? double_at(found, LATEST_WORDS) : 0);
+    entry_set(model, 'r', key_of(op->key), (struct bytes){(const char *)value, sizeof value}, (int64_t)value[LATEST_WORDS]);
+    return true;
+}
+
 static void claim_all_or_none(struct redis_model *model, struct batch *batch, struct meter *meters, int64_t now)
 {
     bool room = true, fresh = true;
@@ -366,7 +402,12 @@ static void run_atomic_part(struct redis_model *model, struct batch *batch, int6
         bool is_value = op->kind == OP_SWAP && op->value.size > 0 && bytes_equal(found, op->value);
         bool differs = op->kind == OP_GUARD ? has_fingerprint(found, op->expected)
                                             : !is_value && !bytes_equal(found, op->expected);
-        if (op->kind == OP_TAKE && !model->full) {
+        if (op->kind == OP_HOLD) {
+            hold(op, batch, meters, now);
+        } else if (op->kind == OP_RAISE) {
+            op->result = raise_latest(model, op, found, now) ? OP_OK : OP_DIFFERS;
+            op_found(op, op->result == OP_DIFFERS ? found : (struct bytes){0}, answers, &places[i]);
+        } else if (op->kind == OP_TAKE && !model->full) {
             claim_take(op, batch, meters, now);
         } else if (op->kind != OP_GUARD && op->kind != OP_TAKE && guarded && found.size == 0) {
             op->result = OP_UNTRIED;
@@ -455,6 +496,16 @@ void redis_model_free(struct redis_model *model)
 struct bytes redis_model_get(const struct redis_model *model, const unsigned char key[OPERATION_KEY_SIZE], int64_t now)
 {
     return entry_get(model, 'r', key_of(key), now);
+}
+
+void redis_model_set(struct redis_model *model, const unsigned char key[OPERATION_KEY_SIZE], struct bytes record)
+{
+    entry_set(model, 'r', key_of(key), record, NEVER);
+}
+
+uint64_t redis_model_epoch(const struct redis_model *model)
+{
+    return model->epoch;
 }
 
 void redis_model_flush(struct redis_model *model)

@@ -16,6 +16,10 @@ void redis_model_free(struct redis_model *model);
 void redis_model_run(struct redis_model *model, struct batch *batch, int64_t now, struct buf *answers);
 /* The record, or no bytes. Valid until the model next changes. */
 struct bytes redis_model_get(const struct redis_model *model, const unsigned char key[OPERATION_KEY_SIZE], int64_t now);
+/* For ever. */
+void redis_model_set(struct redis_model *model, const unsigned char key[OPERATION_KEY_SIZE], struct bytes record);
+/* 0 until a batch has come. */
+uint64_t redis_model_epoch(const struct redis_model *model);
 
 /* FLUSHALL. */
 void redis_model_flush(struct redis_model *model);

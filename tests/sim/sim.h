@@ -3,7 +3,7 @@
  * A seed picks a configuration (setup.c) and jobs (producer.c). Workers (process.c) run them against models of Kafka
  * (kafka.c, group.c), Redis (redis.c) and a receiver that does not deduplicate (gateway.c), while a person (operator.c)
  * and a schedule (leader.c) add work. faults.c breaks things, deploy.c brings a second configuration, and log_loss.c
- * replaces logs. The judges (promises.c, runs.c, changes.c, limits.c) see only what leaves the cores. All times here
+ * replaces logs. controls.c adds the features that need parked.c and cancels.c. The judges (promises.c, runs.c, changes.c, limits.c, latest.c) see only what leaves the cores. All times here
  * are true milliseconds since the run began, which no worker knows. */
 #ifndef PENSTOCK_SIM_H
 #define PENSTOCK_SIM_H
@@ -29,6 +29,7 @@
 #define SIM_DEPENDENCIES 3
 #define USER_TOPICS 3
 #define SPLIT_MAX 3 /* Partitions of a user's topic, or of the ready topic. */
+#define HEADERS_MAX 64
 #define LOGS_MAX ((USER_TOPICS + 1) * SPLIT_MAX + WAIT_TIERS)
 
 /* ---- What is counted, to show that the rare paths happen ---- */
@@ -66,7 +67,12 @@
     X(OLD_STEPS, "steps of another file")      X(NEW_LOGS, "new logs noticed")                  \
     X(CUT_LOGS, "cut logs noticed")            X(UNCLEAR_LOGS, "unclear logs noticed")      \
     X(UNRECORDED, "calls with no record")      X(LATE_CLAIMS, "late claims")                    \
-    X(SHARD_LOSSES, "losses of one shard")     X(LOCKS, "locks of rivals")
+    X(SHARD_LOSSES, "losses of one shard")     X(LOCKS, "locks of rivals")                      \
+    X(PARKED, "jobs parked")                   X(VISITS, "parked jobs fetched")                 \
+    X(BLOCKS, "keys blocked")                  X(DISCARDS, "blocks discarded")                  \
+    X(ACCEPTED, "pending attempts")            X(POSTED, "results posted")                      \
+    X(CANCELLED, "dropped as cancelled")       X(TOLD_CANCELLED, "told `cancelled`")            \
+    X(SUPERSEDED, "superseded")
 /* clang-format on */
 
 #define TALLY_ENUM(name, text) TALLY_##name,
@@ -138,6 +144,7 @@ struct attempt {
     bool retry, numbered; /* It must have taken a retry token; and it may have, as its number is above 1. */
     bool open;            /* For all that the fleet has been told, it may have taken effect. */
     bool lands;           /* It does take effect, at `lands_at`. */
+    bool accepted;        /* The receiver works on it until `lands_at`, and says so if asked. */
     size_t dependency;
     struct grant grant;
     int64_t began, deadline, over, lands_at, spent;
@@ -159,14 +166,20 @@ struct op {
     struct op *written_as;      /* Itself, or the twin that the producer meant. */
     const struct setup *course; /* Of a run's first step: whose steps the run follows. */
     int64_t written, not_before, expires, fire_time;
+    int64_t due; /* By `delay`. */
     bool poison, repeated, floods;
+    enum { CANCEL_UNASKED, CANCEL_ASKED, CANCEL_PROMISED } cancel;
+
+    size_t slot; /* What it is superseded by. */
+    int64_t last_written, raised, begun_or_ended; /* The last two are a millisecond late, or 0. */
+    bool superseded;
 
     uint32_t copies, live_copies;
     uint32_t bodies_written, bodies_seen, bodies_in_conflict; /* A bit for each payload that producers gave it. */
     uint64_t fingerprints[2];
     uint32_t redrives; /* The highest that was published. */
     int64_t ended;     /* The highest redrive count with a durable ending; -1 if none. */
-    bool done, rejected, vouched, reported, deleted, marked, undecided, second_copy;
+    bool done, rejected, dropped, discarded, vouched, reported, deleted, marked, undecided, second_copy;
     bool wanted;   /* Each copy was written while its job type was in a live configuration. */
     bool stranded; /* It was dead for want of one. */
     struct {
@@ -179,7 +192,8 @@ struct op {
     struct take *takes;
     bool unrecorded; /* It was allowed a call with no record. */
     int64_t stored, keep_until, lost;
-    enum record_state state; /* As last written to Redis. */
+    enum record_state state; /* These two are as last written to Redis. */
+    bool pending;
 };
 
 /* ---- Kafka ---- */
@@ -254,6 +268,9 @@ struct process {
     struct edition *edition;
     struct shapes *shapes; /* What it was last told. */
     bool asks_for_ready;
+
+    size_t parked_next, cancellations;
+    bool awaits_parked;
 
     struct pause pause;
     int64_t paused_since; /* Or NEVER. */
@@ -344,6 +361,8 @@ struct sim {
     enum change change;
     bool loses_logs;
     bool keeps_nothing; /* Some job types may have `keep: off`. */
+    bool controls;      /* See controls.c. */
+    int cancel_percent;
     enum flood flood;
     enum plot plot;
     bool hasty;      /* Most jobs have a short time to start, and records are soon forgotten. */
@@ -364,6 +383,7 @@ struct sim {
 
     struct log logs[LOGS_MAX];
     size_t log_count;
+    struct log parked;
     int32_t split;
     struct copy **copies;
     size_t copy_count, copy_capacity;
@@ -374,6 +394,7 @@ struct sim {
     struct shard shards[SIM_SHARDS_MAX];
     uint32_t losses;        /* How often the first has lost data, */
     uint32_t days_repeated; /* and come back with a clock from before a midnight that had passed. */
+    bool any_loss;
     struct buf answers;
 
     struct table op_table;
@@ -480,6 +501,29 @@ const struct type_policy *deploy_twin_type(const struct sim *sim, const struct t
 /* Whether every worker has known, from then until now, that the first configuration is live. */
 bool deploy_was_live(const struct sim *sim, int64_t since);
 
+/* ---- controls.c, parked.c, cancels.c ---- */
+
+void controls_draw(struct sim *sim);
+
+/* Returns its offset. */
+int64_t parked_append(struct sim *sim, struct copy *copy);
+event_fn parked_follow;
+/* Reads on at once, if the core waits for that. */
+void parked_hurry(struct sim *sim, struct process *process);
+void parked_fetch(struct sim *sim, struct process *process, struct fetch fetch);
+/* NULL if no job is parked. */
+const struct copy *parked_first_job(const struct sim *sim);
+
+event_fn cancels_follow;
+void cancels_consider(struct sim *sim, struct op *op);
+void judge_cancelled(struct sim *sim, struct op *op);
+
+/* ---- latest.c ---- */
+
+void judge_raise(struct sim *sim, const struct batch_op *raise);
+void judge_overtaken(struct sim *sim, const struct attempt *attempt);
+void judge_superseded(struct sim *sim, struct op *op);
+
 /* ---- log_loss.c ---- */
 
 void log_loss_strike(struct sim *sim);
@@ -513,6 +557,8 @@ void kafka_locate(const struct log *log, struct cursor *cursor);
 /* Offers what the readers have. True if the core learnt anything. */
 bool kafka_read(struct sim *sim, struct process *process);
 void kafka_truncate(struct sim *sim);
+/* It borrows from its arguments. */
+struct message kafka_as_read(const struct copy *copy, const struct reading *reading, struct header headers[HEADERS_MAX]);
 struct reading reading_of(const struct message *message);
 
 /* ---- group.c ---- */
@@ -569,6 +615,7 @@ enum penstock_outcome gateway_ledger(const struct sim *sim, const struct op *op)
 /* ---- operator.c, leader.c, faults.c, plots.c ---- */
 
 void operator_notice(struct sim *sim, struct copy *entry, const struct envelope *envelope);
+bool operator_has_closed(const struct sim *sim, uint64_t entry);
 void operator_pause(struct sim *sim, bool paused);
 void operator_reload(struct sim *sim, bool generous);
 /* Tells a process what the state topic says. */

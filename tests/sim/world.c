@@ -171,6 +171,8 @@ static void inspect(struct sim *sim, struct process *unused, void *data)
     } else if (late && behind != NULL) {
         sim_fail(sim, copy != NULL ? copy->op : NULL, "work never ends: %s/%d is committed to %lld of %lld",
                  behind->topic, behind->partition, (long long)behind->committed, (long long)behind->end);
+    } else if (late && parked_first_job(sim) != NULL) {
+        sim_fail(sim, parked_first_job(sim)->op, "work never ends: it stays parked");
     } else if (late) {
         sim_fail(sim, NULL, "all is committed, but the gauges never read zero");
     }
@@ -187,6 +189,7 @@ static void world_free(struct sim *sim)
         buf_free(&sim->logs[i].metadata);
     }
     free(sim->copies);
+    free(sim->parked.copies);
     envelope_space_free(&sim->space);
     for (uint32_t i = 0; i < sim->policy->shards; i++) {
         redis_model_free(sim->shards[i].model);
@@ -209,6 +212,10 @@ static bool is_wanted(const struct sim *sim)
         bool has;
     } traits[] = {
         {"shards", sim->policy->shards > 1},
+        {"controls", sim->controls},
+        {"cancels", sim->cancel_percent > 0},
+        {"flood", sim->flood != FLOOD_NONE},
+        {"calm", sim->calm},
         {"keep-off", sim->keeps_nothing},
         {"add", sim->change == CHANGE_ADD},
         {"skip", sim->change == CHANGE_SKIP},
@@ -244,6 +251,7 @@ void sim_run(struct sim *sim)
     kafka_start(sim);
     sim->editions[0] = sim->editions[1] = (struct edition){&sim->setup, sim->policy, .first = NEVER};
     faults_start(sim);
+    controls_draw(sim);
     sim->skipped = !is_wanted(sim);
     if (sim->skipped) {
         world_free(sim);

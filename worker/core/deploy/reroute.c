@@ -119,7 +119,7 @@ static struct gain gain_in_ready_topic(const struct core *core, const struct che
     const struct shapes *shapes = core->others->shapes;
     struct gain gain = {type, 0, false};
     /* Before a loss, the time was another server's, and may be ahead of every time that is known now. */
-    bool dated = old->epoch == core->redis.epoch || MUTANT(date_a_checkpoint_by_a_lost_clock);
+    bool dated = old->epoch == core->redis.epoch;
     for (const struct shape *shape = shapes->items; shape < shapes->items + shapes->count; shape++) {
         const struct policy *theirs = &shape->policy;
         if (dated && !others_was_live_since(core, shape, old->since_redis))

@@ -1,0 +1,56 @@
+/* latest.c: the judge of `supersede`: the latest of its kind runs, and no earlier one starts once that was read. */
+#include "tests/sim/sim.h"
+
+static bool are_rivals(const struct op *op, const struct op *other)
+{
+    return other != op && other->type == op->type && other->tenant == op->tenant && other->slot == op->slot &&
+           other->bodies_written != 0;
+}
+
+void judge_raise(struct sim *sim, const struct batch_op *raise)
+{
+    struct latest latest;
+    memcpy(&latest, raise->value.data, sizeof latest);
+    for (struct op *op = sim->ops; op != NULL; op = op->previous) {
+        if (op->type == NULL || operation_digest(op->key) != le64toh(latest.words[LATEST_OPERATION]))
+            continue;
+        TRACE(sim, NULL, op, "is the latest");
+        op->raised = op->raised != 0 ? op->raised : sim->now + 1;
+    }
+}
+
+void judge_overtaken(struct sim *sim, const struct attempt *attempt)
+{
+    const struct op *op = attempt->op;
+    if (op->attempts != NULL || attempt->grant.redrives > 0 || attempt->numbered || sim->any_loss || op->repeated)
+        return;
+    for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
+        bool remembered = attempt->grant.time + sim->skew_max + 2 * MINUTE * !sim->gentle <
+                          max64(other->not_before, other->due) + op->type->keep_ms;
+        if (are_rivals(op, other) && other->number > op->number && other->raised != 0 &&
+            other->raised <= attempt->grant.time && remembered)
+            sim_fail(sim, op, "it starts, although %s had superseded it", other->id);
+    }
+}
+
+void judge_superseded(struct sim *sim, struct op *op)
+{
+    bool has_cause = false, all_dropped = true;
+    tally(sim, TALLY_SUPERSEDED);
+    op->superseded = true;
+    for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
+        if (!are_rivals(op, other))
+            continue;
+        bool copy_counts = other->begun_or_ended == 0 || other->begun_or_ended + SECOND > other->last_written ||
+                           !sim->smooth || is_lost(sim, (struct op *)other, 0);
+        has_cause |= other->number > op->number || (other->last_written >= op->written && copy_counts);
+        all_dropped &= other->superseded;
+    }
+    if (!has_cause)
+        sim_fail(sim, op, "it is dropped as superseded, and nothing new came after it");
+    else if (all_dropped && sim->smooth && !op->repeated && op->type->keep_ms == DAY)
+        sim_fail(sim, op, "each job of its kind is dropped as superseded");
+    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+        if (attempt->open && (!is_lost(sim, op, 0) || op->copies == 1))
+            sim_fail(sim, op, "it is dropped as superseded, and had started");
+}
