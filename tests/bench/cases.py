@@ -17,6 +17,7 @@ import http_calls
 import restarts
 import shards
 import sharing
+import stuck_keys
 from rig import PROGRAMS, Figures, Load, Rig, Run, cpu_seconds, peer_command
 from tally import Tally
 
@@ -251,6 +252,8 @@ CASES = {
     },
     "ordered/async": Case(partial(ordered, pool=False)),
     "ordered/pool": Case(partial(ordered, pool=True)),
+    "stuck/many": Case(stuck_keys.many, repeated=False),
+    "stuck/one": Case(stuck_keys.one),
     "http/penstock": Case(http_calls.penstock),
     "http/go": Case(http_calls.go_loop),
     "http/bare": Case(partial(http_calls.libcurl, headers=False)),

@@ -116,6 +116,7 @@ class Run:
         *,
         pool: bool = False,
         delay_ms: int = 0,
+        failing: int = 0,
         job: Mapping[str, Any] = {},
         wrapper: Sequence[str] = (),
         **settings: Any,
@@ -128,7 +129,7 @@ class Run:
         fleet.write_config()
         program = BUILD / "penstock" if "handler" in job else PROGRAMS / "worker"
         command = [*(wrapper or self.rig.wrapper), str(program), "run", "-c", str(fleet.config_file)]
-        return self.start(command, delay_ms=delay_ms, **{"async": int(not pool)})
+        return self.start(command, delay_ms=delay_ms, failing=failing, **{"async": int(not pool)})
 
     def wait(self, process: Process, done: Callable[[], object], sample: Callable[[], None] = lambda: None) -> None:
         """Looks every 10 ms, and fails if the process ends or no job runs for a long time."""

@@ -1,4 +1,5 @@
-/* penstock with a linked handler that does nothing, or takes BENCH_DELAY_MS; on the pool, or with BENCH_ASYNC=1. */
+/* penstock with a linked handler that does nothing, or takes BENCH_DELAY_MS; on the pool, or with BENCH_ASYNC=1.
+ * The jobs numbered below BENCH_FAILING fail at their first attempt. */
 #include <pthread.h>
 #include <semaphore.h>
 
@@ -9,7 +10,7 @@
 
 struct bench {
     struct tally *tally;
-    int64_t delay_us;
+    int64_t delay_us, failing;
     sem_t added;
     size_t count;
     struct {
@@ -30,6 +31,9 @@ static enum penstock_outcome run_blocking(penstock_job *job, void *user)
 static enum penstock_outcome run_async(penstock_job *job, void *user)
 {
     struct bench *bench = user;
+    if (bench->failing > 0 && penstock_job_number(job, PENSTOCK_ATTEMPT) == 1 &&
+        strtoll(penstock_job_text(job, PENSTOCK_ID).data, NULL, 10) < bench->failing)
+        return PENSTOCK_FAILED;
     tally_add(bench->tally, penstock_job_text(job, PENSTOCK_ID).data);
     if (bench->delay_us == 0)
         return PENSTOCK_DONE;
@@ -58,6 +62,7 @@ int main(int argc, char **argv)
     static struct bench bench;
     bench.tally = tally_open();
     bench.delay_us = setting_number("BENCH_DELAY_MS") * 1000;
+    bench.failing = setting_number("BENCH_FAILING");
     bool async = setting_number("BENCH_ASYNC") != 0;
     pthread_t timer;
     sem_init(&bench.added, 0, 0);

@@ -1,0 +1,75 @@
+"""Strict keys whose first jobs are dead: what the jobs behind them cost, and how fast they run after a redrive."""
+
+import time
+from itertools import pairwise
+
+from rig import Figures, Load, Rig, Run
+
+from support import wait_until
+from support.process import Process
+
+JOB = {"order": {"strict": True}}
+HEALTHY = 1000
+PATIENCE = 600
+
+
+def write(run: Run, *loads: Load) -> None:
+    for load in loads:
+        run.rig.write(run.fleet.topic("job"), load)
+
+
+def start(run: Run, keys: int) -> Process:
+    return run.start_penstock(run.fleet.topic("job"), failing=keys, job=JOB, slots=2048)
+
+
+def wait_parked(run: Run) -> None:
+    wait_until(lambda: run.fleet.lag("job") == 0, "the commit to pass the stuck keys", PATIENCE)
+
+
+def drain(run: Run, worker: Process, stuck: Load) -> float:
+    """Jobs a second, from the first that ran."""
+    run.fleet.cli("dead", "redrive", "--all", "--yes")
+    run.wait(worker, lambda: run.tally.count >= run.tally.jobs)
+    times = run.tally.times(range(stuck.count))
+    for key in range(stuck.keys):
+        assert all(earlier <= later for earlier, later in pairwise(times[key :: stuck.keys])), "a key ran out of order"
+    return stuck.count / (max(times) - min(times))
+
+
+def many(rig: Rig) -> Figures:
+    """The healthy jobs are written last, so everything else is parked before they are read."""
+    keys = rig.jobs // 100
+    stuck = Load(keys + rig.jobs, keys=keys)
+    before, after = (Load(HEALTHY, first=stuck.count + HEALTHY * turn, prefix="healthy") for turn in range(2))
+    with rig.run(stuck.count + 2 * HEALTHY) as run:
+        rig.kafka.create_topic(run.fleet.topic("job"), 6)
+        write(run, stuck, before)
+        began = time.monotonic()
+        worker = start(run, keys)
+        wait_until(lambda: run.tally.count >= HEALTHY, "the healthy keys", PATIENCE)
+        figures = {"healthy_s": time.monotonic() - began}
+        wait_parked(run)
+        figures |= {"committed_s": time.monotonic() - began, "peak_mb": run.peak_mb(worker)}
+        worker.stop()
+
+        write(run, after)
+        began = time.monotonic()
+        worker = start(run, keys)
+        run.wait(worker, lambda: run.tally.count >= 2 * HEALTHY)
+        figures |= {"restart_s": time.monotonic() - began, "restart_mb": run.peak_mb(worker)}
+        assert run.tally.count == 2 * HEALTHY, "a job overtook a dead one"
+        figures |= {"drain_per_s": drain(run, worker, stuck), "drain_mb": run.peak_mb(worker)}
+        run.finish(worker, run.tally.jobs)
+        return figures
+
+
+def one(rig: Rig) -> Figures:
+    stuck = Load(max(rig.jobs // 1000, 2), keys=1, tenants=1)
+    with rig.run(stuck.count) as run:
+        rig.kafka.create_topic(run.fleet.topic("job"))
+        write(run, stuck)
+        worker = start(run, 1)
+        wait_parked(run)
+        figures = {"drain_per_s": drain(run, worker, stuck)}
+        run.finish(worker, stuck.count)
+        return figures
