@@ -42,13 +42,24 @@ groups:
       - alert: PenstockQueueAge
         expr: >-
           max by (job, type, held) (
-            penstock_oldest_job_age_seconds{held=~"none|breaker|budget|deploy|commit|copy|redis|publish"}
+            penstock_oldest_job_age_seconds{held=~"none|breaker|budget|deploy|commit|copy|redis|publish|reading"}
           ) > 300
         for: 5m
         labels: {severity: page}
         annotations:
           summary: "A {{ $labels.type }} job has waited over 5 minutes (held: {{ $labels.held }})."
           runbook: docs/runbook.md#penstockqueueage
+
+      - alert: PenstockKeyStuck
+        # A key that has been freed keeps its age while it drains, and is no longer stuck.
+        expr: >-
+          max by (job, type) (penstock_oldest_job_age_seconds{held="order"}) > 1800
+          and on (job) sum by (job) (penstock_stuck_keys) > 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.type }} jobs have waited over 30 minutes behind a stuck key."
+          runbook: docs/runbook.md#penstockkeystuck
 
       - alert: PenstockPartitionStalled
         expr: max by (job, type) (penstock_oldest_job_age_seconds{held="stalled"}) > 60
@@ -105,8 +116,12 @@ groups:
           runbook: docs/runbook.md#penstocktenantbreakersopen
 
       - alert: PenstockBacklogNearRetention
+        # Retention does not reach the parked topic. With plain `order: key`, jobs wait in their own.
         expr: >-
-          max by (job, type) (penstock_oldest_job_age_seconds)
+          max by (job, type) (
+            penstock_oldest_job_age_seconds{held!~"order|pending"}
+            or (penstock_oldest_job_age_seconds{held="order"} unless on (job, type) penstock_parked_jobs)
+          )
           > min by (job, type) (penstock_retention_seconds) / 2
         for: 5m
         labels: {severity: page}

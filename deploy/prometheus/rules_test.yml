@@ -20,12 +20,27 @@ tests:
       - {series: 'penstock_oldest_job_age_seconds{job="a",type="charge",tenant="flood",held="limit"}', values: 9000x20}
       - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",tenant="t",held="none"}', values: 299x20}
       - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",tenant="t",held="deploy"}', values: 400x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",tenant="t",held="order"}', values: 9000x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",tenant="t",held="pending"}', values: 9000x20}
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="PenstockQueueAge", alertstate="firing"})
         eval_time: 15m
         exp_samples:
           - {labels: '{job="a",type="charge",held="none",severity="page"}', value: 1}
           - {labels: '{job="a",type="mail",held="deploy",severity="page"}', value: 1}
+
+  - name: PenstockKeyStuck
+    interval: 1m
+    input_series:
+      - {series: 'penstock_stuck_keys{job="a"}', values: 1x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="charge",held="order"}', values: 1800+60x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",held="order"}', values: 1799x20}
+      - {series: 'penstock_stuck_keys{job="draining"}', values: 0x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="draining",type="charge",held="order"}', values: 9000x20}
+    promql_expr_test:
+      - expr: sum without (alertname, alertstate) (ALERTS{alertname="PenstockKeyStuck", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{job="a",type="charge",severity="ticket"}', value: 1}]
 
   - name: PenstockPartitionStalled
     interval: 1m
@@ -100,10 +115,17 @@ tests:
       - {series: 'penstock_retention_seconds{job="a",type="charge"}', values: 86400x20}
       - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",held="limit"}', values: 43100x20}
       - {series: 'penstock_retention_seconds{job="a",type="mail"}', values: 86400x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",held="pending"}', values: 50000x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="mail",held="order"}', values: 50000x20}
+      - {series: 'penstock_parked_jobs{job="a",type="mail"}', values: 7x20}
+      - {series: 'penstock_oldest_job_age_seconds{job="a",type="plain-order",held="order"}', values: 50000x20}
+      - {series: 'penstock_retention_seconds{job="a",type="plain-order"}', values: 86400x20}
     promql_expr_test:
       - expr: sum without (alertname, alertstate) (ALERTS{alertname="PenstockBacklogNearRetention", alertstate="firing"})
         eval_time: 10m
-        exp_samples: [{labels: '{job="a",type="charge",severity="page"}', value: 1}]
+        exp_samples:
+          - {labels: '{job="a",type="charge",severity="page"}', value: 1}
+          - {labels: '{job="a",type="plain-order",severity="page"}', value: 1}
 
   - name: PenstockJobsLost
     interval: 1m

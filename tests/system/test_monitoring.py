@@ -35,6 +35,7 @@ def test_the_dashboard_and_the_rules_ask_for_series_that_a_worker_has(fleet, gat
     fleet.config["calendars"] = {"office": {"until": "2199-01-01"}}
     fleet.config["schedules"] = {"daily": {"cron": "0 9 1 1 *", "zone": "UTC", "job": "charge", "calendar": "office"}}
     fleet.job(dependency="bank", reserve={"tokens": 10, "cost": 0.01}, slo={"objective": 99.9, "within": "30s"})
+    fleet.config["jobs"]["charge"]["pending"] = True
     worker = fleet.start()
     fleet.send(ids(20))
 
