@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -372,3 +373,83 @@ def test_with_kafka_away_no_page_shows_a_zero(fleet, page):
     go(page, "Dead letters")
     expect(page.get_by_role("alert")).to_contain_text("Kafka")
     expect(page.get_by_text("No dead letters")).to_have_count(0)
+
+
+def look_up(page, worker, job, job_id):
+    page.goto(f"{worker.url}/#/lookup?job={job}&id={job_id}&tenant=acme")
+    expect(page.get_by_role("heading", name=f"{job} · acme · {job_id}")).to_be_visible()
+
+
+def fact(page, name):
+    return page.locator(f"dt:text-is('{name}') + dd")
+
+
+def test_a_stuck_key_leads_to_its_entry_and_a_job_behind_it_is_cancelled(fleet, gateway, page):
+    hostile, trace = "<img src=x onerror=alert(1)>", "4bf92f3577b34da6a3ce929d0e0e4736"
+    gateway.script = lambda call: Reply(503, headers={"Penstock-Error": hostile}) if call.id == "first" else Reply()
+    fleet.job(order={"strict": True}, retry={"max_attempts": 2}, on_exhausted="review")
+    fleet.send(["first", "second", "third"], key=hostile, headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
+    worker = fleet.start()
+    (entry,) = fleet.entries("review", 1)
+
+    page.goto(worker.url)
+    stuck = page.get_by_role("row").filter(has_text="Redrive, settle or discard")
+    expect(stuck.get_by_role("cell").first).to_have_text(hostile)
+    expect(stuck.locator("[data-title='Jobs behind']")).to_have_text("2")
+    expect(page.locator("[data-title='Parked now']")).to_have_text("2")
+    page.screenshot(path="/tmp/console-1.png", full_page=True)  # SHOT
+
+    look_up(page, worker, "charge", "second")
+    expect(fact(page, "Where")).to_have_text("parked")
+    page.screenshot(path="/tmp/console-2.png", full_page=True)  # SHOT
+    fact(page, "Behind entry").get_by_role("link").click()
+    expect(page).to_have_url(f"{worker.url}/#/review/{entry.header('penstock-entry')}")
+    expect(page.get_by_text("2 jobs wait behind it")).to_be_visible()
+    expect(fact(page, "Trace id")).to_contain_text(trace)
+    expect(page.locator("[data-title=Error]")).to_contain_text([hostile, hostile])
+    page.screenshot(path="/tmp/console-3.png", full_page=True)  # SHOT
+
+    look_up(page, worker, "charge", "second")
+    page.get_by_role("button", name="Cancel the job").click()
+    confirm(page, "Keep it")
+    page.get_by_role("button", name="Cancel the job").click()
+    page.get_by_label("Note for the audit log").fill("asked by phone")
+    confirm(page, "Cancel the job")
+    expect(page.get_by_text("Cancellation asked for by local")).to_be_visible()
+    expect(page.locator("main .heading .badge")).to_have_text(["dropped", "cancelled"])
+    expect(page.get_by_role("button", name="Cancel the job")).to_have_count(0)
+    page.screenshot(path="/tmp/console-4.png", full_page=True)  # SHOT
+    page.get_by_role("link", name="When and why").click()
+    expect(page.locator("[data-title=Note]")).to_have_text(["asked by phone"])
+
+    fleet.cli("review", "resolve", entry.header("penstock-entry"), "--as", "rejected")
+    fleet.assert_charged_once(["third"])
+
+
+def test_a_running_job_is_not_called_cancelled_and_a_pending_one_is_given_its_result(fleet, gateway, page):
+    gate = threading.Event()
+    gateway.script = lambda call: Reply(202) if call.id == "render" else Reply(gate=gate)
+    job = fleet.job(reconcile=False, on_unknown="review", pending=True, timeouts={"attempt": "5m"})
+    job["handler"]["http"]["statuses"] = {202: "pending"}
+    fleet.send(["slow", "render"])
+    worker = fleet.start()
+
+    look_up(page, worker, "charge", "slow")
+    expect(fact(page, "Where")).to_have_text("running")
+    expect(fact(page, "Worker")).to_contain_text(f":{worker.pid}")
+    page.get_by_role("button", name="Cancel the job").click()
+    page.screenshot(path="/tmp/console-5.png", full_page=True)  # SHOT
+    confirm(page, "Cancel the job")
+    expect(page.locator("#toasts")).to_contain_text("not yet known")
+    gate.set()
+    expect(page.locator("main .heading .badge")).to_have_text(["done"])
+
+    page.set_viewport_size({"width": 375, "height": 720})
+    look_up(page, worker, "charge", "render")
+    expect(page.locator("[data-title=Outcome]")).to_have_text(["pending"])
+    assert fits_a_phone(page)
+    page.screenshot(path="/tmp/console-6.png", full_page=True)  # SHOT
+    page.get_by_role("button", name="Post its result").click()
+    page.get_by_label("Outcome").select_option("rejected")
+    confirm(page, "Post")
+    expect(page.locator("main .heading .badge")).to_have_text(["rejected"])

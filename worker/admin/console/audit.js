@@ -7,13 +7,14 @@ import { jobNames, REASONS } from "./queue.js";
 import { badge, card, choice, empty, heading, input, instant, link, moreFields, muted, search, step, table, time } from "./ui.js";
 
 const PAGE = 100;
-const OTHER_ACTIONS = ["event", "timeout", "late-result", "erase", "pause", "resume", "trim", "backfill", "release"];
+const OTHER_ACTIONS = ["event", "timeout", "cancel", "cancelled", "late-result", "erase", "pause", "resume", "trim", "backfill", "release"];
 
 function subject(record) {
-  if (!record.entry) return [record.kind, record.name].filter(Boolean).join(" ");
-  const name = record.id || record.entry;
-  return [record.queue && record.action !== "erase" ? link(`${record.queue}/${record.entry}`, {}, name) : name,
-    record.job && [h("br"), h("small", `${record.job} · ${record.tenant}`)]];
+  const { job, tenant, id, entry, queue } = record;
+  const whose = job && [h("br"), h("small", `${job} · ${tenant}`)];
+  if (record.action === "cancel") return [link("lookup", { job, tenant, id }, id), whose];
+  if (!entry) return [record.kind, record.name].filter(Boolean).join(" ");
+  return [queue && record.action !== "erase" ? link(`${queue}/${entry}`, {}, id || entry) : id || entry, whose];
 }
 
 const action = (record) =>
@@ -41,7 +42,7 @@ function view(visit, records) {
     heading("Audit", "Each decision is written here before it takes effect.", filtered && link("audit", {}, "Clear the filter")),
     form(visit),
     records.length === 0
-      ? h("div.card", empty(filtered ? "Nothing matches" : "No decisions yet", "Redrives, resolutions and pauses show here."))
+      ? h("div.card", empty(filtered ? "Nothing matches" : "No decisions yet", "Redrives, resolutions, cancellations and pauses show here."))
       : card("The newest first", pages, table([
         ["When", (record) => time(record.at)], ["Who", (record) => record.by], ["Action", action],
         ["What", subject], ["Note", (record) => record.note, "wide"]], records.slice(0, PAGE), (record) => record.position)),

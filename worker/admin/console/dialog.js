@@ -9,11 +9,11 @@ const NOT_KNOWN = "The worker did not answer, so it is not known whether this to
 addEventListener("hashchange", () => document.querySelector("dialog")?.close());
 
 /** Asks, then runs `act` with the form's values. Resolves to its result, or to undefined if the person backs out. */
-export function ask({ title, body, verb, fields = [], act }) {
+export function ask({ title, body, verb, fields = [], back = "Cancel", noted = true, act }) {
   return new Promise((resolve) => {
     const problem = h("div", { hidden: true });
     const confirm = h("button.primary", verb);
-    const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+    const cancel = h("button", { type: "button", onclick: () => dialog.close() }, back);
     const onsubmit = async (event) => {
       event.preventDefault();
       confirm.disabled = true;
@@ -35,7 +35,7 @@ export function ask({ title, body, verb, fields = [], act }) {
     };
     const dialog = h("dialog", { "aria-label": title, onclose },
       h("form.stack", { onsubmit }, h("h2", title), body,
-        input("Note for the audit log", "note", "", { maxlength: 250 }), fields, problem, h("div.row", cancel, confirm)));
+        noted && input("Note for the audit log", "note", "", { maxlength: 250 }), fields, problem, h("div.row", cancel, confirm)));
     document.body.append(dialog);
     dialog.showModal();
   });

@@ -1,9 +1,10 @@
 // One dead letter or review item in full, and the way on to the next.
 
 import { get } from "./api.js";
+import { attemptTable } from "./attempts.js";
 import { choicesFor, entryButton } from "./decide.js";
 import { h } from "./dom.js";
-import { textOf } from "./format.js";
+import { count, textOf } from "./format.js";
 import { effect } from "./queue.js";
 import { address, badge, card, copyable, facts, heading, keys, link, muted, notice, prose, step, table, time, toast } from "./ui.js";
 
@@ -14,8 +15,21 @@ async function rivalOf(entry) {
   return { story, entry: own && (await get(`${own.queue}/${own.entry}`)) };
 }
 
-async function load({ name, item }) {
-  const entry = await get(`${name}/${encodeURIComponent(item)}`);
+/** An entry of the other queue moves the page there. */
+async function find({ name, item, signal }) {
+  const from = (queue) => get(`${queue}/${encodeURIComponent(item)}`);
+  try {
+    return await from(name);
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    const entry = await from(name === "dead" ? "review" : "dead");
+    if (!signal.aborted) location.replace(address(`${entry.queue}/${entry.entry}`));
+    return entry;
+  }
+}
+
+async function load(visit) {
+  const entry = await find(visit);
   return { entry, rival: entry.reason === "conflict" && (await rivalOf(entry).catch((error) => ({ error }))) };
 }
 
@@ -72,6 +86,7 @@ function known(entry) {
     Error: entry.error,
     "Undoing because": entry.compensating,
     "Idempotency key": copyable("idempotency key", entry.idempotency_key),
+    "Trace id": copyable("trace id", entry.trace_id),
     Attempts: entry.attempts,
     "Decided before": entry.redrives || undefined,
     "First attempt": time(entry.first_attempt),
@@ -82,6 +97,10 @@ function known(entry) {
     History: link("audit", { entry: entry.entry }, "Its decisions"),
   })));
 }
+
+const holding = ({ behind }) =>
+  notice("warn", "It holds back the later jobs of its key until it is settled or discarded. ",
+    h("strong", behind === undefined ? "How many wait behind it is not known." : `${count(behind, "job waits", "jobs wait")} behind it.`));
 
 function view(visit, { entry, rival }) {
   const { name, title, fields, refresh } = visit;
@@ -96,9 +115,11 @@ function view(visit, { entry, rival }) {
     heading(entry.id || "(no id)", [entry.workflow, entry.job, entry.tenant].filter(Boolean).join(" · "),
       choices.map((choice, index) => entryButton(entry, choice, index === 0 && choice.action !== "done", after))),
     entry.decision ? decision(entry) : notice(name === "dead" ? "bad" : "warn", entry.open ? prose(entry.why) : "It is closed, and the decision is no longer in the audit topic."),
+    entry.holds_key && holding(entry),
     entry.barred && notice("accent", `You cannot approve this: ${entry.barred}.`),
     h("div.columns", rival ? [payload(entry), otherSide(rival), known(entry)] : [known(entry), payload(entry)],
       entry.outputs && card("Earlier steps' outputs", null, h("div.pad", text(textOf(entry, "outputs"))))),
+    entry.history?.length > 0 && card("The last attempts", null, attemptTable(entry.history)),
     keys({ ...Object.fromEntries(choices.map(({ key, verb }) => [key, verb.toLowerCase()])), j: "next entry", u: "back to the list" }),
   ];
 }

@@ -22,6 +22,9 @@ const HELPS = {
   copy: "Wait: it ends within one attempt's time.",
   redis: "Mend Redis, or give it room.",
   publish: "Mend the topic that the workers' logs name.",
+  order: "Settle the first job of each stuck key that the overview names.",
+  pending: "Wait for the receiver, or look the job up and post its result.",
+  reading: "Wait. If it lasts, mend that topic.",
 };
 export const ORDERS = {
   oldest: (a, b) => b.age_seconds - a.age_seconds,

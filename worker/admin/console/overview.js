@@ -2,15 +2,15 @@
 
 import { chart } from "./chart.js";
 import { h } from "./dom.js";
-import { between, count, duration, number, percentile } from "./format.js";
+import { between, count, duration, number, percentile, textOf } from "./format.js";
 import { laneTable, ORDERS, outages } from "./lanes.js";
 import { pauseButton, pauseNotices } from "./pauses.js";
 import { knowsLanes, knowsWorkers, openEntries, pulse } from "./pulse.js";
-import { address, badge, card, gauge, heading, link, muted, notice, prose, table, time } from "./ui.js";
+import { address, badge, card, entryLink, gauge, heading, link, muted, notice, prose, table, time } from "./ui.js";
 
 const LANES_SHOWN = 8;
 const STALE_S = 5;
-const SHOWN_OTHERWISE = /`penstock (review list|dead summary|resume)`/;
+const SHOWN_OTHERWISE = /`penstock (review list|dead summary|resume)`|^Key '/;
 const MONTH_S = 30 * 86400;
 
 function figures(status, sample) {
@@ -47,11 +47,27 @@ function lanes(visit, status) {
   return card("Tenants that have waited longest, or have most jobs", link("tenants", {}, "All tenants"), laneTable(visit, status, [...shown]));
 }
 
+function cure(key) {
+  if (key.entry) return ["Redrive, settle or discard entry ", entryLink(key.entry), "."];
+  const first = key.id ? link("lookup", { job: key.job, tenant: key.tenant, id: key.id }, textOf(key, "id")) : "its first job";
+  return ["Mend what ", first, " calls, or cancel it.", key.stops_lane && [h("br"), h("small",
+    prose(`It stops this tenant's other keys in ${key.topic} partition ${key.partition}. With \`order: {by: key}\` they would go on.`))]];
+}
+
+const stuckKeys = ({ stuck_keys: keys = [], stuck_key_count: all }) =>
+  keys.length > 0 && card("Stuck keys", h("small", all > keys.length ? `the ${number(keys.length)} worst of ${number(all)}` : count(all, "key")), table([
+    ["Key", (key) => textOf(key, "key"), "mono"], ["Tenant", (key) => textOf(key, "tenant")], ["Job type", (key) => key.job],
+    ["Since", (key) => time(key.since)],
+    ["Jobs behind", (key) => number(key.behind) + (key.stops_lane ? "+" : ""), "number"],
+    ["Cure", cure, "wide"]], keys, (key) => JSON.stringify([key.job, key.tenant, key.partition, key.key])));
+
 function types(status, pauser) {
+  const ifAny = (title, value) => (status.types.some((type) => value(type) > 0) ? [[title, (type) => number(value(type) ?? 0), "number"]] : []);
   const ended = (name) => (type) => number(type.endings[name] ?? 0);
   return card("Job types", h("small", "since each worker started"), table([
     ["Job type", (type) => type.job], ["Done", ended("done"), "number"], ["Rejected", ended("rejected"), "number"],
     ["Duplicate", ended("duplicate"), "number"], ["Dead", ended("dead"), "number"], ["Review", ended("review"), "number"],
+    ...ifAny("Dropped", (type) => type.endings.dropped), ...ifAny("Parked now", (type) => type.parked), ...ifAny("Pending now", (type) => type.pending),
     ["", (type) => pauser("job", type.job), "number"]], status.types.filter((type) => type.job), (type) => type.job));
 }
 
@@ -110,6 +126,7 @@ function view(visit, status) {
     advice.length > 0 && notice("warn", advice.map((sentence) => h("p", prose(sentence)))),
     pauseNotices(visit, status),
     figures(status, pulse.samples.at(-1)),
+    stuckKeys(status),
     charts(session, pulse.samples),
     lanes(visit, status),
     knowsLanes(status) && [

@@ -6,6 +6,8 @@ import { relative } from "./format.js";
 
 export const address = (page, fields) => `#/${page}${query(fields)}`;
 export const link = (page, fields, ...children) => h("a", { href: address(page, fields) }, children);
+/** For an entry whose queue is not known. Its page finds the right one. */
+export const entryLink = (name) => name && link(`dead/${name}`, {}, h("code", name));
 /** A link that a key follows too. */
 export const step = (page, fields, key, label) => h("a.step", { key: label, href: address(page, fields), "aria-keyshortcuts": key }, label);
 export const time = (at) => at && h("time", { datetime: at, title: at }, relative(at));
@@ -24,8 +26,8 @@ export const keys = (hints) => h("p.keys", Object.entries(hints).map(([key, mean
 const TONES = {
   good: ["done", "closed", "approved", "active", "no"],
   bad: ["dead", "open", "stopped", "breaker", "failed", "denied", "crashes", "discard", "erase", "stale"],
-  warn: ["review", "unknown", "half-open", "pause", "paused", "budget", "quota", "compensating", "conflict", "stopping"],
-  accent: ["running", "waiting", "cap", "rate", "approval", "event", "redrive", "retry", "recheck"],
+  warn: ["review", "unknown", "half-open", "pause", "paused", "budget", "quota", "compensating", "conflict", "stopping", "order", "parked", "cancel", "cancelled", "superseded"],
+  accent: ["running", "waiting", "cap", "rate", "approval", "event", "redrive", "retry", "recheck", "pending", "queued", "delayed", "reading"],
 };
 export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? "";
 export const badge = (word, tone = toneOf(word)) => word && h(`span.badge.${tone}`, word);
