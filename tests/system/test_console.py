@@ -386,7 +386,7 @@ def fact(page, name):
 
 def test_a_stuck_key_leads_to_its_entry_and_a_job_behind_it_is_cancelled(fleet, gateway, page):
     hostile, trace = "<img src=x onerror=alert(1)>", "4bf92f3577b34da6a3ce929d0e0e4736"
-    gateway.script = lambda call: Reply(503, headers={"Penstock-Error": hostile}) if call.id == "first" else Reply()
+    gateway.script = lambda call: Reply(429, headers={"Penstock-Error": hostile}) if call.id == "first" else Reply()
     fleet.job(order={"strict": True}, retry={"max_attempts": 2}, on_exhausted="review")
     fleet.send(["first", "second", "third"], key=hostile, headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
     worker = fleet.start()
@@ -397,17 +397,14 @@ def test_a_stuck_key_leads_to_its_entry_and_a_job_behind_it_is_cancelled(fleet, 
     expect(stuck.get_by_role("cell").first).to_have_text(hostile)
     expect(stuck.locator("[data-title='Jobs behind']")).to_have_text("2")
     expect(page.locator("[data-title='Parked now']")).to_have_text("2")
-    page.screenshot(path="/tmp/console-1.png", full_page=True)  # SHOT
 
     look_up(page, worker, "charge", "second")
     expect(fact(page, "Where")).to_have_text("parked")
-    page.screenshot(path="/tmp/console-2.png", full_page=True)  # SHOT
     fact(page, "Behind entry").get_by_role("link").click()
     expect(page).to_have_url(f"{worker.url}/#/review/{entry.header('penstock-entry')}")
     expect(page.get_by_text("2 jobs wait behind it")).to_be_visible()
     expect(fact(page, "Trace id")).to_contain_text(trace)
     expect(page.locator("[data-title=Error]")).to_contain_text([hostile, hostile])
-    page.screenshot(path="/tmp/console-3.png", full_page=True)  # SHOT
 
     look_up(page, worker, "charge", "second")
     page.get_by_role("button", name="Cancel the job").click()
@@ -418,11 +415,11 @@ def test_a_stuck_key_leads_to_its_entry_and_a_job_behind_it_is_cancelled(fleet, 
     expect(page.get_by_text("Cancellation asked for by local")).to_be_visible()
     expect(page.locator("main .heading .badge")).to_have_text(["dropped", "cancelled"])
     expect(page.get_by_role("button", name="Cancel the job")).to_have_count(0)
-    page.screenshot(path="/tmp/console-4.png", full_page=True)  # SHOT
     page.get_by_role("link", name="When and why").click()
     expect(page.locator("[data-title=Note]")).to_have_text(["asked by phone"])
 
     fleet.cli("review", "resolve", entry.header("penstock-entry"), "--as", "rejected")
+    wait_until(lambda: gateway.charged()["third"], "the last job of the key")
     fleet.assert_charged_once(["third"])
 
 
@@ -438,7 +435,6 @@ def test_a_running_job_is_not_called_cancelled_and_a_pending_one_is_given_its_re
     expect(fact(page, "Where")).to_have_text("running")
     expect(fact(page, "Worker")).to_contain_text(f":{worker.pid}")
     page.get_by_role("button", name="Cancel the job").click()
-    page.screenshot(path="/tmp/console-5.png", full_page=True)  # SHOT
     confirm(page, "Cancel the job")
     expect(page.locator("#toasts")).to_contain_text("not yet known")
     gate.set()
@@ -448,7 +444,6 @@ def test_a_running_job_is_not_called_cancelled_and_a_pending_one_is_given_its_re
     look_up(page, worker, "charge", "render")
     expect(page.locator("[data-title=Outcome]")).to_have_text(["pending"])
     assert fits_a_phone(page)
-    page.screenshot(path="/tmp/console-6.png", full_page=True)  # SHOT
     page.get_by_role("button", name="Post its result").click()
     page.get_by_label("Outcome").select_option("rejected")
     confirm(page, "Post")

@@ -208,6 +208,9 @@ static void carry_out(struct effect *effect)
     case EFFECT_CANCEL:
         say("cancels the call");
         break;
+    case EFFECT_FETCH:
+        fail_msg("this rig has no parked topic to fetch from");
+        break;
     case EFFECT_LOG:
         break;
     }

@@ -42,7 +42,7 @@ export function laneTable(visit, status, rows) {
   if (!knowsLanes(status)) return empty("Not known", status.redis_error ? "Redis does not answer." : "No worker has reported.");
   if (rows.length === 0) return empty("No lanes", status.lanes.length > 0 ? "No lane meets this filter." : "No worker holds an unfinished job.");
   return table([
-    ["Tenant", (lane) => lane.tenant ?? muted("not yet read")],
+    ["Tenant", (lane) => lane.tenant ?? muted(["order", "pending"].includes(lane.held) ? "parked jobs" : "not yet read")],
     ["Job type", (lane) => lane.job],
     ["Oldest", (lane) => [gauge(lane.age_seconds / status.lanes[0].age_seconds), duration(lane.age_seconds)]],
     ["In memory", (lane) => number(lane.jobs) + (lane.behind ? "+" : ""), "number"],
