@@ -33,6 +33,7 @@ class Load:
     size: int = 200
     tenants: int = 100
     keys: int = 10_000
+    first_key: int = 0
     prefix: str = "t"
     run: int = 1
     rate: int = 0

@@ -37,10 +37,10 @@ def drain(run: Run, worker: Process, stuck: Load) -> float:
 
 
 def many(rig: Rig) -> Figures:
-    """The healthy jobs are written last, so everything else is parked before they are read."""
+    """The healthy jobs are of the same tenants and are written last, so all else is parked before they are read."""
     keys = rig.jobs // 100
     stuck = Load(keys + rig.jobs, keys=keys)
-    before, after = (Load(HEALTHY, first=stuck.count + HEALTHY * turn, prefix="healthy") for turn in range(2))
+    before, after = (Load(HEALTHY, first=stuck.count + HEALTHY * turn, first_key=keys) for turn in range(2))
     with rig.run(stuck.count + 2 * HEALTHY) as run:
         rig.kafka.create_topic(run.fleet.topic("job"), 6)
         write(run, stuck, before)

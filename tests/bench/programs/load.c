@@ -15,6 +15,7 @@ int main(void)
     int64_t first = setting_number("BENCH_FIRST"), count = setting_number("BENCH_COUNT");
     int64_t tenants = setting_number("BENCH_TENANTS"), keys = setting_number("BENCH_KEYS");
     int64_t rate = setting_number("BENCH_RATE"), run = setting_number("BENCH_RUN");
+    int64_t first_key = setting_number("BENCH_FIRST_KEY");
     size_t size = (size_t)setting_number("BENCH_SIZE");
     const char *prefix = setting("BENCH_PREFIX"), *not_before = setting("BENCH_NOT_BEFORE");
     struct tally *tally = rate > 0 ? tally_open() : NULL;
@@ -38,7 +39,7 @@ int main(void)
         char id[24], tenant[64], key[64];
         snprintf(id, sizeof id, "%" PRId64, first + i);
         snprintf(tenant, sizeof tenant, "%s%" PRId64, prefix, i / run % tenants);
-        snprintf(key, sizeof key, "%s%" PRId64, prefix, i / run % keys);
+        snprintf(key, sizeof key, "%s%" PRId64, prefix, first_key + i / run % keys);
         rd_kafka_headers_t *headers = rd_kafka_headers_new(3);
         rd_kafka_header_add(headers, "id", -1, id, -1);
         rd_kafka_header_add(headers, "tenant", -1, tenant, -1);
