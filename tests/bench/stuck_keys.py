@@ -27,13 +27,14 @@ def wait_parked(run: Run) -> None:
 
 
 def drain(run: Run, worker: Process, stuck: Load) -> float:
-    """Jobs a second, from the first that ran."""
+    """Jobs a second, from the first that was behind a dead one."""
     run.fleet.cli("dead", "redrive", "--all", "--yes")
     run.wait(worker, lambda: run.tally.count >= run.tally.jobs)
     times = run.tally.times(range(stuck.count))
     for key in range(stuck.keys):
         assert all(earlier <= later for earlier, later in pairwise(times[key :: stuck.keys])), "a key ran out of order"
-    return stuck.count / (max(times) - min(times))
+    behind = times[stuck.keys :]
+    return len(behind) / (max(behind) - min(behind))
 
 
 def many(rig: Rig) -> Figures:
@@ -64,7 +65,7 @@ def many(rig: Rig) -> Figures:
 
 
 def one(rig: Rig) -> Figures:
-    stuck = Load(max(rig.jobs // 1000, 2), keys=1, tenants=1)
+    stuck = Load(max(rig.jobs // 1000, 10), keys=1, tenants=1)
     with rig.run(stuck.count) as run:
         rig.kafka.create_topic(run.fleet.topic("job"))
         write(run, stuck)

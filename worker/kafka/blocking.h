@@ -12,6 +12,7 @@
 struct kafka {
     const struct config *config;
     atomic_bool interrupted;
+    bool brisk;
     struct client reader, writer, member; /* Each is opened at first use. `member` only asks for a group's offsets. */
     char *member_group;
     struct client picker; /* A reader that takes a little from each of many partitions in one fetch. */

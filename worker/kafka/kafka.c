@@ -11,17 +11,25 @@
 
 /* The next request waits behind a fetch that finds nothing, so that wait is short. */
 /* clang-format off */
-#define READING {"fetch.wait.max.ms", "10"}, {"fetch.min.bytes", "1"}, {"message.max.bytes", "1048576"}, \
+#define READING(wait_ms) {"fetch.wait.max.ms", wait_ms}, {"fetch.min.bytes", "1"}, {"message.max.bytes", "1048576"}, \
     {"fetch.max.bytes", "1048576"}, {"queued.min.messages", "20000"}, {"queued.max.messages.kbytes", "4096"}
 /* clang-format on */
-static const struct config_property reader_fixed[] = {READING, {0}};
-static const struct config_property picker_fixed[] = {READING, {"max.partition.fetch.bytes", "65536"}, {0}};
+static const struct config_property reader_fixed[] = {READING("10"), {0}};
+static const struct config_property brisk_reader_fixed[] = {READING("1"), {0}};
+static const struct config_property picker_fixed[] = {READING("10"), {"max.partition.fetch.bytes", "65536"}, {0}};
 
 struct kafka *kafka_new(const struct config *config)
 {
     struct kafka *kafka = xcalloc(1, sizeof *kafka);
     kafka->config = config;
     list_init(&kafka->sent);
+    return kafka;
+}
+
+struct kafka *kafka_new_brisk(const struct config *config)
+{
+    struct kafka *kafka = kafka_new(config);
+    kafka->brisk = true;
     return kafka;
 }
 
@@ -68,7 +76,7 @@ static enum penstock_status begin_on(struct wait *wait, struct kafka *kafka, str
 
 enum penstock_status wait_begin(struct wait *wait, struct kafka *kafka, struct penstock_error *error)
 {
-    return begin_on(wait, kafka, &kafka->reader, reader_fixed, error);
+    return begin_on(wait, kafka, &kafka->reader, kafka->brisk ? brisk_reader_fixed : reader_fixed, error);
 }
 
 bool wait_is_over(const struct wait *wait)

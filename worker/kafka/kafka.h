@@ -13,6 +13,8 @@ struct kafka;
 
 /* Connects at first use. The configuration must outlive the client. */
 struct kafka *kafka_new(const struct config *config);
+/* For a caller whose reads follow each other without a pause: its fetches hardly wait, so that the next need not. */
+struct kafka *kafka_new_brisk(const struct config *config);
 /* Drops what was sent and not flushed. Accepts NULL. */
 void kafka_free(struct kafka *kafka);
 /* Closes the connections for writing and for groups, which cost a little while idle. Flush first. */

@@ -191,7 +191,7 @@ enum penstock_status parked_reader_start(struct parked_reader **out, const struc
     reader->topic = config->policy.topics[TOPIC_PARKED];
     reader->waker = waker;
     reader->log = log;
-    reader->kafka = kafka_new(config);
+    reader->kafka = kafka_new_brisk(config);
     pthread_mutex_init(&reader->lock, NULL);
     pthread_cond_init(&reader->changed, NULL);
     int code =
