@@ -29,6 +29,7 @@ static int64_t draw_skew(struct sim *sim)
 static void set_clock(struct sim *sim, struct host *host)
 {
     host->skew = draw_skew(sim);
+    sim->skew_min = min64(sim->skew_min, host->skew);
     sim->skew_max = max64(sim->skew_max, host->skew);
     TRACE(sim, NULL, NULL, "the clock of %c is off by %lld ms", (int)('A' + host->index), (long long)host->skew);
 }

@@ -1,6 +1,6 @@
 /* gateway.c: the handlers and their receiver, which applies every request that reaches it, and its reconciler. */
-#include "tests/sim/sim.h"
 #include "model/fact.h"
+#include "tests/sim/sim.h"
 
 #define FLOOD_CALL_MS 400
 

@@ -214,9 +214,11 @@ void kafka_publish(struct sim *sim, struct process *process, const struct effect
 {
     const char *topic = sim_keep(sim, bytes_of(effect->publish.topic)).data;
     struct copy *copy = kafka_copy(sim, &effect->publish.message);
+    struct bytes key = copy->message.key;
     copy->message.timestamp = wall_clock(sim, process);
     if (is_entry(sim, topic) || is_topic(sim, topic, TOPIC_READY) || is_topic(sim, topic, TOPIC_WAIT) ||
-        (is_topic(sim, topic, TOPIC_PARKED) && copy->message.value.data != NULL))
+        (is_topic(sim, topic, TOPIC_PARKED) && bytes_take_prefix(&key, PARKED_JOB_PREFIX) &&
+         copy->message.value.data != NULL))
         identify(sim, process, topic, copy);
     else if (kafka_log(sim, topic, 0) != NULL)
         sim_fail(sim, NULL, "a record was published to the user's topic %s", topic);

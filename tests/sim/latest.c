@@ -22,7 +22,8 @@ void judge_raise(struct sim *sim, const struct batch_op *raise)
 void judge_overtaken(struct sim *sim, const struct attempt *attempt)
 {
     const struct op *op = attempt->op;
-    if (op->attempts != NULL || attempt->grant.redrives > 0 || attempt->numbered || sim->any_loss || op->repeated)
+    if (op->attempts != NULL || attempt->grant.redrives > 0 || attempt->numbered || sim->any_loss || op->repeated ||
+        op->begun_or_ended != 0 || op->fire_time != 0)
         return;
     for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
         bool remembered = attempt->grant.time + sim->skew_max + 2 * MINUTE * !sim->gentle <
@@ -35,22 +36,27 @@ void judge_overtaken(struct sim *sim, const struct attempt *attempt)
 
 void judge_superseded(struct sim *sim, struct op *op)
 {
-    bool has_cause = false, all_dropped = true;
+    bool has_cause = op->fire_time != 0;
     tally(sim, TALLY_SUPERSEDED);
-    op->superseded = true;
     for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
         if (!are_rivals(op, other))
             continue;
         bool copy_counts = other->begun_or_ended == 0 || other->begun_or_ended + SECOND > other->last_written ||
                            !sim->smooth || is_lost(sim, (struct op *)other, 0);
         has_cause |= other->number > op->number || (other->last_written >= op->written && copy_counts);
-        all_dropped &= other->superseded;
     }
     if (!has_cause)
         sim_fail(sim, op, "it is dropped as superseded, and nothing new came after it");
-    else if (all_dropped && sim->smooth && !op->repeated && op->type->keep_ms == DAY)
-        sim_fail(sim, op, "each job of its kind is dropped as superseded");
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
         if (attempt->open && (!is_lost(sim, op, 0) || op->copies == 1))
             sim_fail(sim, op, "it is dropped as superseded, and had started");
+}
+
+void judge_survivor(struct sim *sim, const struct op *op)
+{
+    for (const struct op *other = sim->ops; other != NULL; other = other->previous)
+        if (are_rivals(op, other) && (!other->superseded || other->deleted))
+            return;
+    if (op->fire_time == 0 && !sim->any_loss && op->type->keep_ms == DAY && !sim->loses_logs)
+        sim_fail(sim, op, "each job of its kind is dropped as superseded");
 }

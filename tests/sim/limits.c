@@ -103,7 +103,8 @@ bool judge_gauges(struct sim *sim, struct process *process)
 
 static bool succeeded(const struct attempt *attempt)
 {
-    return attempt->result.outcome == PENSTOCK_DONE || attempt->result.outcome == PENSTOCK_REJECTED;
+    return attempt->result.outcome == PENSTOCK_DONE || attempt->result.outcome == PENSTOCK_REJECTED ||
+           attempt->accepted;
 }
 
 static bool is_failed_retry(const struct attempt *attempt)

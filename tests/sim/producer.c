@@ -244,7 +244,8 @@ void producer_start(struct sim *sim)
         order->key = draw_index(sim, KEYS);
         if (sim->flood == FLOOD_FAILING && order->type->ordered)
             order->key = order->floods ? order->key % 2 : 2 + order->key % 2;
-        order->last_of_key = &last[order->type->order.group != NULL ? 0 : order->type - sim->setup.types][order->tenant][order->key];
+        order->last_of_key =
+            &last[order->type->order.group != NULL ? 0 : order->type - sim->setup.types][order->tenant][order->key];
         order->padding = chance(sim, 10) ? (int)draw(sim, 0, 450) : 0;
         order->flaw = draw_flaw(sim, order->type);
         place(sim, order, time);

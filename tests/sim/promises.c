@@ -48,7 +48,8 @@ static void judge_repeat(struct sim *sim, struct attempt *attempt)
     for (struct attempt *earlier = op->attempts; earlier != NULL; earlier = earlier->earlier) {
         if (earlier->reconcile)
             continue;
-        if (earlier->accepted && earlier->open && op->pending && !is_lost(sim, op, 0) && earlier->grant.redrives == attempt->grant.redrives)
+        if (earlier->accepted && earlier->open && op->pending && !is_lost(sim, op, 0) &&
+            earlier->grant.redrives == attempt->grant.redrives)
             sim_fail(sim, op, "it is tried again while it is pending");
         if (op->type->on_unknown != UNKNOWN_RETRY)
             judge_against(sim, attempt, earlier, "blind retry");
@@ -127,7 +128,7 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         sim_fail(sim, op, "a call began past its deadline, or has too long");
     if (sim->now + sim->skew_max < op->not_before && copy->redrives == 0)
         sim_fail(sim, op, "early: it is not due until %.3f", (double)op->not_before / SECOND);
-    if (sim->now + sim->skew_max < op->due && copy->redrives == 0)
+    if (sim->now + sim->skew_max - sim->skew_min < op->due && copy->redrives == 0)
         sim_fail(sim, op, "early: its `delay` lasts until %.3f", (double)op->due / SECOND);
     if (is_paused(sim, attempt))
         sim_fail(sim, op, "a call began while it was paused");
@@ -149,6 +150,7 @@ void judge_call(struct sim *sim, struct attempt *attempt, const struct call *cal
         sim_fail(sim, op, "it starts, although the answer was `cancelled`");
     if (op->type->supersede.kind != SELECT_DEFAULT)
         judge_overtaken(sim, attempt);
+    op->begun_or_ended = op->begun_or_ended != 0 ? op->begun_or_ended : sim->now + 1;
     judge_repeat(sim, attempt);
     judge_order(sim, attempt);
     if (op->twin != NULL)
@@ -209,7 +211,8 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
         sim_fail(sim, op, "it is called unknown, and nothing has happened that would make it so");
     op->state = record->state;
     op->pending = record->pending && !record_ended(record);
-    if (op->begun_or_ended == 0 && (record_has_begun(record) || record_ended(record)))
+    op->superseded = record->reason == REASON_SUPERSEDED;
+    if (op->begun_or_ended == 0 && !op->superseded && (record->unknown || record_ended(record)))
         op->begun_or_ended = sim->now + 1;
     for (unsigned i = 0; i < 2 && record_ended(record) && record->state < RECORD_DEAD; i++)
         op->written_as->bodies_seen |= op->written_as->fingerprints[i] == record->fingerprint ? 1U << i : 0;
@@ -260,7 +263,8 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
     if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
         sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
     if (sim->calm && op->attempts != NULL && op->attempts->accepted && op->attempts->lands && op->type->reconciles &&
-        sim->sick_percent < 10 && op->attempts->began + MINUTE < sim->now && op->attempts->earlier == NULL && !op->repeated)
+        sim->sick_percent < 10 && op->attempts->began + MINUTE < sim->now && op->attempts->earlier == NULL &&
+        !op->repeated)
         sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */
     if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless)
@@ -322,7 +326,10 @@ void judge_ending(struct sim *sim)
         if (op->type == NULL)
             continue;
         bool skipped = op->twin != NULL && op->twin->type->kind == TYPE_SKIP && op->twin->ended >= 0;
-        if ((op->bodies_written & ~op->bodies_seen) != 0 && !op->type->skip_conflicts && !skipped)
+        if (op->superseded)
+            judge_survivor(sim, op);
+        bool replaced = op->type->supersede.kind != SELECT_DEFAULT && op->bodies_seen != 0;
+        if ((op->bodies_written & ~op->bodies_seen) != 0 && !op->type->skip_conflicts && !skipped && !replaced)
             sim_fail(sim, op, "lost: one of its payloads was neither run nor filed");
         if (op->state < RECORD_DONE && !(op->state == RECORD_NONE && op->unrecorded) && !is_lost(sim, op, 0) &&
             !op->stranded && op->twin == NULL)

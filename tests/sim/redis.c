@@ -1,8 +1,8 @@
 /* redis.c: the way to the Redis model and back, on which batches are delayed and lost, and a watch on its writes. */
 #include "core/store/shards.h"
+#include "model/attempt_log.h"
 #include "tests/sim/redis_model.h"
 #include "tests/sim/sim.h"
-#include "model/attempt_log.h"
 
 struct exchange {
     struct process *process;

@@ -340,7 +340,8 @@ static bool raise_latest(struct redis_model *model, const struct batch_op *op, s
     double value[LATEST_WORDS + 1];
     memcpy(value, op->value.data, sizeof(struct latest));
     value[LATEST_WORDS] = fmax((double)(now + op->keep_ms), found.size > 0 ? double_at(found, LATEST_WORDS) : 0);
-    entry_set(model, 'r', key_of(op->key), (struct bytes){(const char *)value, sizeof value}, (int64_t)value[LATEST_WORDS]);
+    entry_set(model, 'r', key_of(op->key), (struct bytes){(const char *)value, sizeof value},
+              (int64_t)value[LATEST_WORDS]);
     return true;
 }
 

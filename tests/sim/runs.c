@@ -85,7 +85,8 @@ void judge_step(struct sim *sim, const struct op *op)
 void judge_sequel(struct sim *sim, const struct op *op)
 {
     /* If the ending came late, or Redis forgot it before it was published, the job may be with a person instead. */
-    if (op->type == NULL || !(op->done || op->rejected || (op->dropped && op->run != NULL && !op->superseded)) || op->undecided)
+    if (op->type == NULL || !(op->done || op->rejected || (op->dropped && op->run != NULL && !op->superseded)) ||
+        op->undecided)
         return;
     if (op->run == NULL) {
         if (op->type->results != NULL && !op->reported)

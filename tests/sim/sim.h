@@ -3,8 +3,9 @@
  * A seed picks a configuration (setup.c) and jobs (producer.c). Workers (process.c) run them against models of Kafka
  * (kafka.c, group.c), Redis (redis.c) and a receiver that does not deduplicate (gateway.c), while a person (operator.c)
  * and a schedule (leader.c) add work. faults.c breaks things, deploy.c brings a second configuration, and log_loss.c
- * replaces logs. controls.c adds the features that need parked.c and cancels.c. The judges (promises.c, runs.c, changes.c, limits.c, latest.c) see only what leaves the cores. All times here
- * are true milliseconds since the run began, which no worker knows. */
+ * replaces logs. controls.c adds the features that need parked.c and cancels.c. The judges (promises.c, runs.c,
+ * changes.c, limits.c, latest.c) see only what leaves the cores. All times here are true milliseconds since the run
+ * began, which no worker knows. */
 #ifndef PENSTOCK_SIM_H
 #define PENSTOCK_SIM_H
 
@@ -170,7 +171,7 @@ struct op {
     bool poison, repeated, floods;
     enum { CANCEL_UNASKED, CANCEL_ASKED, CANCEL_PROMISED } cancel;
 
-    size_t slot; /* What it is superseded by. */
+    size_t slot;                                  /* What it is superseded by. */
     int64_t last_written, raised, begun_or_ended; /* The last two are a millisecond late, or 0. */
     bool superseded;
 
@@ -371,7 +372,7 @@ struct sim {
     bool smooth;     /* Nor can a commit, a publication or a write fail. */
     uint32_t faults; /* A bit for each that is allowed now. */
     int mishap_percent, sick_percent, dawdle_percent, ambushes;
-    int64_t heals_at, skew_max, outage_until[SIM_DEPENDENCIES];
+    int64_t heals_at, skew_min, skew_max, outage_until[SIM_DEPENDENCIES];
     uint32_t pending; /* Jobs and verdicts that are yet to be written. */
 
     struct host hosts[HOSTS_MAX];
@@ -523,6 +524,8 @@ void judge_cancelled(struct sim *sim, struct op *op);
 void judge_raise(struct sim *sim, const struct batch_op *raise);
 void judge_overtaken(struct sim *sim, const struct attempt *attempt);
 void judge_superseded(struct sim *sim, struct op *op);
+/* At the end, for one that is superseded. */
+void judge_survivor(struct sim *sim, const struct op *op);
 
 /* ---- log_loss.c ---- */
 
@@ -558,7 +561,8 @@ void kafka_locate(const struct log *log, struct cursor *cursor);
 bool kafka_read(struct sim *sim, struct process *process);
 void kafka_truncate(struct sim *sim);
 /* It borrows from its arguments. */
-struct message kafka_as_read(const struct copy *copy, const struct reading *reading, struct header headers[HEADERS_MAX]);
+struct message kafka_as_read(const struct copy *copy, const struct reading *reading,
+                             struct header headers[HEADERS_MAX]);
 struct reading reading_of(const struct message *message);
 
 /* ---- group.c ---- */

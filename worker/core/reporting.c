@@ -41,7 +41,12 @@ static enum hold hold_of_job(const struct job *job, enum hold lanes)
         return HOLD_DEPLOY;
     if (job->phase == JOB_SAVING && job->known.record.state == RECORD_RUNNING && job->save.kind == SAVE_CHECK)
         return HOLD_COPY;
-    return job->phase == JOB_STARVED && lanes != HOLD_REDIS ? HOLD_BUDGET : lanes;
+    if (job->phase == JOB_STARVED && lanes != HOLD_REDIS)
+        return HOLD_BUDGET;
+    /* It grew old in its line, where more workers would not have helped. */
+    if (job_is_visitor(job) && lanes == HOLD_NONE)
+        return job->input.ordered ? HOLD_ORDER : HOLD_PENDING;
+    return lanes;
 }
 
 /* A job that is not yet due has no age. */

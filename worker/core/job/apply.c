@@ -5,7 +5,7 @@
 #include "core/dispatch/scheduler.h"
 #include "core/job/decide.h"
 #include "core/job/ending.h"
-#include "core/job/history.h"
+#include "core/job/job_history.h"
 #include "core/job/lifetime.h"
 #include "core/job/merge.h"
 #include "core/job/outbox.h"

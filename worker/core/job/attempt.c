@@ -9,7 +9,7 @@
 #include "core/dispatch/scheduler.h"
 #include "core/job/apply.h"
 #include "core/job/deadlines.h"
-#include "core/job/history.h"
+#include "core/job/job_history.h"
 #include "core/job/lifetime.h"
 #include "core/job/outcome.h"
 #include "core/job/phase.h"

@@ -181,6 +181,9 @@ static int64_t parked_until_mono(const struct job *job, const struct view *view,
         return until_mono;
     if (!visits && !job->input.ordered)
         return 0;
+    /* Short waits without end would pin the commit. */
+    if (!visits && start.reason != WAIT_NOTHING && now_mono >= job->input.admitted_mono + LONG_WAIT_MS)
+        return until_mono;
     if (job->position.evicted)
         return max64(until_mono, min64(now_mono + VISIT_GAP_MS, expiry_mono));
     return until_mono - now_mono >= (visits ? VISIT_WAIT_MS : LONG_WAIT_MS) ? until_mono : 0;

@@ -70,6 +70,12 @@ static void weigh_histories(struct job *job, const struct view *view, const stru
         keep_ours(job);
 }
 
+/* Neither payload will run, so nobody need choose between them. */
+static bool both_superseded(const struct job *job, const struct record *theirs)
+{
+    return theirs->reason == REASON_SUPERSEDED && job->latest != NULL && job->latest->standing == LATEST_BEATEN;
+}
+
 static void found_other(struct job *job, const struct view *view, const struct record *theirs, bool owner_alive)
 {
     const struct record *ours = &job->known.record;
@@ -83,7 +89,7 @@ static void found_other(struct job *job, const struct view *view, const struct r
     if (redriven_since && !final) {
         reopen(job, view, theirs);
     } else if (fingerprints_conflict(theirs->fingerprint, ours->fingerprint) && !redriven_since &&
-               !MUTANT(take_a_conflict_for_a_copy)) {
+               !both_superseded(job, theirs) && !MUTANT(take_a_conflict_for_a_copy)) {
         job_set_error(job, bytes_of("this id was already used with another payload"));
         job_end_without_record(job, view->policy->skip_conflicts ? RECORD_DROPPED : RECORD_REVIEW, REASON_CONFLICT);
     } else if (record_ended(theirs) || same_history || theirs->redrives > ours->redrives) {

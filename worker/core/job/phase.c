@@ -17,7 +17,7 @@ static const struct {
     [JOB_WAITING] = {"waiting", TO(QUEUED) | TO(STARVED) | TO(SAVING) | TO(PUBLISHING)},
     [JOB_STARVED] = {"starved", TO(QUEUED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
     [JOB_QUEUED] = {"queued", TO(CLAIMING) | TO(GATED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
-    [JOB_GATED] = {"gated", TO(QUEUED) | TO(STARVED)},
+    [JOB_GATED] = {"gated", TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
     [JOB_CLAIMING] = {"claiming",
                       TO(CALLING) | TO(READY) | TO(QUEUED) | TO(STARVED) | TO(WAITING) | TO(SAVING) | TO(PUBLISHING)},
     [JOB_READY] = {"ready", TO(CALLING) | TO(QUEUED) | TO(WAITING) | TO(SAVING)},

@@ -63,6 +63,12 @@ void supersede_hear(struct core *core, struct job *job, const struct batch_op *o
         return;
     memcpy(&found, op->found.data, sizeof found);
     bool by_copy = found.words[LATEST_OPERATION] == latest->own.words[LATEST_OPERATION];
+    if (by_copy && found.words[LATEST_TIMESTAMP] == latest->own.words[LATEST_TIMESTAMP])
+        return; /* It may be this very record, in a log that was numbered otherwise. */
+    /* Once it has a record, the later copy is a duplicate or a conflict, and will not run in its place. */
+    if (by_copy && (job->phase == JOB_CLAIMING || job->known.record.state != RECORD_NONE) &&
+        !MUTANT(yield_to_a_conflict))
+        return;
     latest->standing = by_copy ? LATEST_BEATEN_BY_COPY : LATEST_BEATEN;
     if (job->phase == JOB_CLAIMING)
         sweep(core, job->position.lane);

@@ -40,9 +40,10 @@ void parking_free(struct parking *parking)
 
 struct partition *parking_home_of(const struct core *core, const struct line *line)
 {
-    LIST_EACH (link, &core->partitions->all) {
-        struct partition *partition = CONTAINER_OF(link, struct partition, link);
-        if (partition->number == line->partition && bytes_equal(partition->topic->name, line->topic))
+    const struct table *table = &core->partitions->by_number;
+    for (struct table_entry *entry = NULL; (entry = table_find(table, (uint64_t)line->partition, entry)) != NULL;) {
+        struct partition *partition = CONTAINER_OF(entry, struct partition, by_number);
+        if (bytes_equal(partition->topic->name, line->topic))
             return partition;
     }
     return NULL;

@@ -35,10 +35,11 @@ static bool has_news(const struct core *core, const struct line *line, const str
            (!(slot->traits & PARKED_CANCELLED) && cancellations_may_have(core->cancellations, slot->name));
 }
 
-/* Jobs are parked side by side, so an earlier one of the key may still be in memory, or after a crash in its home. */
+/* Jobs are parked side by side, so an earlier one of the key may still be in memory, or after a crash in its home.
+ * Not so before a pending job, whose permits a copy of an earlier one might be waiting for. */
 static bool has_earlier_job(struct core *core, struct partition *home, const struct line *line, const struct slot *slot)
 {
-    if ((slot->traits & (PARKED_ORDERED | PARKED_BEGUN)) != PARKED_ORDERED || MUTANT(visit_ahead_of_an_unparked_job))
+    if ((slot->traits & (PARKED_ORDERED | PARKED_PENDING)) != PARKED_ORDERED || MUTANT(visit_ahead_of_an_unparked_job))
         return false;
     const struct job *first = key_order_first(core, home, line->by_order.hash);
     if (first != NULL && first->position.offset <= slot->offset)
@@ -46,8 +47,8 @@ static bool has_earlier_job(struct core *core, struct partition *home, const str
     struct job_type *type = job_type_named(core, line->type);
     struct bookmark *bookmark;
     const struct cursor *cursor = cursor_reading(home, lane_get(core, type, line->tenant), &bookmark);
-    bool log_is_shorter = home->heard && home->log_end <= slot->offset && cursor_next(cursor) >= home->log_end;
-    return cursor_next(cursor) <= slot->offset && !(log_is_shorter && home->log_end > 0);
+    bool log_is_shorter = home->log_end >= 0 && home->log_end <= slot->offset && cursor_next(cursor) >= home->log_end;
+    return cursor_next(cursor) <= slot->offset && !log_is_shorter;
 }
 
 /* Returns false if it is due, and there is no room for it. */

@@ -42,7 +42,7 @@ static void set_times(struct job *job, struct arrival *arrival, int64_t now_wall
         input->wake_wall = carried->wake_wall;
         input->expires_wall = carried->deadline_wall != 0 ? carried->deadline_wall : NEVER;
     }
-    if (input->foreign)
+    if (input->foreign || (carried != NULL && job_type_is_other(job_type_of(job))))
         return;
     bool is_new = carried == NULL || (carried->wake_wall == 0 && carried->entry == 0 && carried->record.size == 0);
     if (policy->delay_ms > 0 && is_new && !MUTANT(ignore_the_delay))

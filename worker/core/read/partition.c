@@ -31,6 +31,7 @@ struct partitions *partitions_new(void)
 void partitions_free(struct partitions *partitions)
 {
     assert(list_empty(&partitions->all));
+    table_free(&partitions->by_number);
     free(partitions);
 }
 
@@ -61,11 +62,13 @@ static struct partition *take_over(struct core *core, struct topic *topic, const
         .user = assignment->user,
         .handover = {core->now.mono, checkpoint->epoch, checkpoint->since_redis},
         .readers[READER_CATCH_UP].position = -1,
+        .log_end = -1,
         .tier.offset = -1,
         .commit_mono = NEVER,
         .holes_redis = checkpoint->oldest_redis,
     };
     list_append(&core->partitions->all, &partition->link);
+    table_add(&core->partitions->by_number, &partition->by_number, (uint64_t)partition->number);
     core->partitions->count++;
     turns_begin_round(core);
     recall_soon(core);
@@ -129,6 +132,7 @@ static void give_up(struct core *core, struct partition *partition)
     for (enum reader reader = 0; reader < READERS; reader++)
         reader_set_holding(core, partition, reader, false);
     list_remove(&partition->link);
+    table_remove(&core->partitions->by_number, &partition->by_number);
     core->partitions->count--;
     list_remove(&partition->seeking);
     free(partition->repeats.slots);

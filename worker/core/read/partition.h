@@ -41,6 +41,7 @@ struct partition {
     struct topic *topic;
     int32_t number;
     void *user;
+    struct table_entry by_number;
     struct list link, steered, seeking; /* In the lists of struct partitions. */
     struct handover handover;
     struct open_offsets open;
@@ -69,6 +70,7 @@ struct partition {
 
 struct partitions {
     struct list all;
+    struct table by_number;
     struct list steered; /* Those with a bookmark, or a cursor besides the main one. */
     struct list seeking; /* Those with a seek to hand out. */
     size_t count, cursor_count, bookmark_count, readers_holding;

@@ -52,7 +52,10 @@ void core_reached(struct core *core, struct partition *partition, enum reader re
 {
     int64_t position = partition->readers[reader].position;
     partition->heard = true;
-    if (!partition->readers[reader].seek && position >= 0 && offset > position)
+    if (partition->readers[reader].seek || position < 0 || offset < position)
+        return;
+    reader_set_holding(core, partition, reader, false); /* A log that was cut short can lose the record it held. */
+    if (offset > position)
         reader_advance(core, partition, reader, offset, NULL);
 }
 

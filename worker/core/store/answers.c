@@ -7,7 +7,7 @@
 #include "core/job/apply.h"
 #include "core/job/attempt.h"
 #include "core/job/ending.h"
-#include "core/job/history.h"
+#include "core/job/job_history.h"
 #include "core/job/merge.h"
 #include "core/job/ready.h"
 #include "core/job/supersede.h"

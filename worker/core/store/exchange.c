@@ -10,7 +10,7 @@
 #include "core/job/attempt.h"
 #include "core/job/deadlines.h"
 #include "core/job/ending.h"
-#include "core/job/history.h"
+#include "core/job/job_history.h"
 #include "core/job/permits.h"
 #include "core/job/supersede.h"
 #include "model/attempt_log.h"

@@ -1,6 +1,6 @@
-/* history.h: a job's last attempts, for people. No decision rests on them. */
-#ifndef PENSTOCK_HISTORY_H
-#define PENSTOCK_HISTORY_H
+/* job_history.h: a job's last attempts, for people. No decision rests on them. */
+#ifndef PENSTOCK_JOB_HISTORY_H
+#define PENSTOCK_JOB_HISTORY_H
 
 #include "core/job/job.h"
 #include "core/parts.h"

@@ -1,4 +1,4 @@
-#include "core/job/history.h"
+#include "core/job/job_history.h"
 
 #include "model/attempt_log.h"
 
