@@ -158,6 +158,8 @@ static enum penstock_outcome conclude_attempt(struct http_transfer *transfer, vo
         return PENSTOCK_UNKNOWN;
     }
     struct bytes why = outcome != PENSTOCK_DONE ? http_reply_header(transfer, "Penstock-Error") : (struct bytes){0};
+    if (outcome == PENSTOCK_PENDING && why.size == 0)
+        return outcome;
     if (outcome != PENSTOCK_DONE)
         penstock_job_set_error(transfer->job, "HTTP %d%s%.*s%s%.*s", transfer->status,
                                told.size > 0 ? " with Penstock-Outcome: " : "", BYTES_ARG(told),

@@ -1,5 +1,8 @@
 #include "ops/jobs/run_story.h"
 
+#include "base/clock.h"
+#include "base/text.h"
+
 const char *run_state_name(enum run_state state)
 {
     static const char *const names[] = {
@@ -115,6 +118,15 @@ static enum cancel_answer judge_cancellation(const struct run_story *run)
     return answer;
 }
 
+static void add_early_events(struct run_story *run, const struct findings *findings)
+{
+    for (size_t i = 0; findings->searched && i < run->step_count && !run->steps[i].compensation; i++)
+        if (findings->seen.early_until_wall[i] > clock_wall_ms())
+            run->summary = arena_printf(findings->ops->results,
+                                        "%s The event for step %s came early, and is kept until %s.", run->summary,
+                                        run->steps[i].type->title, time_text(findings->seen.early_until_wall[i]).text);
+}
+
 void run_story_tell(struct explanation *out, const struct findings *findings)
 {
     struct arena *arena = findings->ops->results;
@@ -125,6 +137,7 @@ void run_story_tell(struct explanation *out, const struct findings *findings)
     run->next = furthest->next;
     if (findings->redis.message[0] == '\0')
         tell_unreached(run, furthest);
+    add_early_events(run, findings);
 
     out->cancel = judge_cancellation(run);
     if (out->cancel == CANCEL_CANCELLED && run->state == RUN_REJECTED)

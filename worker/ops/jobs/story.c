@@ -57,7 +57,9 @@ void story_add_holds(struct operation_story *story, const struct findings *findi
                           state_pause_kind_name(pause->kind), pause->kind == STATE_PAUSE_ALL ? "" : " ",
                           pause->name.data, time_text(pause->at_wall).text);
     }
-    for (size_t i = 0; i < fleet->lane_count; i++) {
+    /* What holds its lane is nothing to a job that is not due, or is not there. */
+    bool in_lane = story->where == WHERE_NOT_FOUND ? findings->seen.gave_up : story->where <= WHERE_QUEUED;
+    for (size_t i = 0; i < fleet->lane_count && in_lane; i++) {
         const struct fleet_lane *lane = &fleet->lanes[i];
         if (bytes_is(lane->sum.job, story->type->title) && bytes_equal(lane->sum.tenant, findings->operation->tenant) &&
             lane->held != HOLD_PAUSE && lane->held != HOLD_BACKOFF)
@@ -232,6 +234,11 @@ static const char *tell_wait(struct operation_story *story, const struct finding
                                 ? "Its result has been posted, and it is about to end."
                                 : arena_printf(arena, "With no result by %s it goes to review.",
                                                time_text(record->first_redis + type->total_ms).text));
+    }
+    if (!record_has_begun(record) && sighted && seen->superseded) {
+        story->reason = REASON_SUPERSEDED;
+        return arena_printf(arena, "%s A later job has superseded it, so it will be dropped and not run.",
+                            tell_sighting(story, findings));
     }
     if (!record_has_begun(record))
         return sighted ? tell_sighting(story, findings) : tell_nothing(story, findings);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "kafka/job_topics.h"
+#include "model/latest.h"
 #include "model/shape.h"
 #include "ops/jobs/unfinished.h"
 
@@ -20,6 +21,22 @@ struct hunt {
     struct parked_place place;
     uint64_t result_of; /* The operation that has a posted result. */
 };
+
+static bool is_superseded(struct hunt *hunt, const struct type_policy *step, const struct message *job,
+                          int64_t first_partition)
+{
+    const char *fleet = hunt->ops->config->policy.name;
+    const struct operation *operation = hunt->operation;
+    struct bytes value;
+    if (step->supersede.kind == SELECT_DEFAULT || message_select(job, step->supersede, &hunt->scratch, &value) != NULL)
+        return false;
+    struct store_record stored = {0};
+    unsigned char key[OPERATION_KEY_SIZE];
+    latest_key(fleet, bytes_of(step->name), operation->tenant, value, stored.key);
+    operation_key(fleet, bytes_of(step->name), operation->tenant, operation->id, key);
+    const struct latest own = latest_of(job, first_partition, key);
+    return store_client_record(hunt->ops->store, &stored, NULL) == PENSTOCK_OK && latest_is_beaten(&own, stored.value);
+}
 
 static struct whereabouts sighting(struct hunt *hunt, const struct type_policy *step, const struct message *job)
 {
@@ -62,6 +79,7 @@ static bool in_users_topic(void *user, int32_t partition, const struct checkpoin
     out->seen = finished ? SEEN_FINISHED : SEEN_IN_ITS_TOPIC;
     out->partition = partition;
     out->offset = job.offset;
+    out->superseded = is_superseded(hunt, type, &job, partition);
     out->due_wall = max64(not_before_wall, type->delay_ms > 0 ? job.timestamp + type->delay_ms : 0);
     return finished;
 }
@@ -103,6 +121,7 @@ static bool recognise(struct hunt *hunt, const struct message *record, struct en
     out->offset = record->offset;
     out->due_wall = envelope->due_wall + (envelope->wake_wall == 0 && envelope->entry == 0 ? step->delay_ms : 0);
     out->wake_wall = envelope->wake_wall;
+    out->superseded = envelope->entry == 0 && is_superseded(hunt, step, &job, envelope->partition);
     out->history = results_copy(hunt->ops->results, envelope->history);
     out->record = results_copy(hunt->ops->results, envelope->record);
     return true;
@@ -123,6 +142,20 @@ static bool in_own_topic(void *user, int32_t partition, const struct checkpoint 
     return false;
 }
 
+static void note_early_event(struct hunt *hunt, struct fact *fact, struct bytes value)
+{
+    const struct operation *operation = hunt->operation;
+    size_t at = 0;
+    EACH_STEP (step, operation) {
+        struct operation own = {step, false, operation->tenant, operation->id};
+        if (step->kind == TYPE_EVENT &&
+            memcmp(operation_fact(hunt->ops, &own, FACT_EVENT).key, fact->key, sizeof fact->key) == 0)
+            hunt->out->early_until_wall[at] =
+                value.data != NULL && fact_read_value(value, fact, &hunt->scratch) ? fact->until_wall : 0;
+        at++;
+    }
+}
+
 static bool in_parked_topic(void *user, int32_t partition, const struct message *record)
 {
     (void)partition;
@@ -130,7 +163,10 @@ static bool in_parked_topic(void *user, int32_t partition, const struct message 
     struct parked parked;
     struct envelope envelope;
     struct fact fact;
-    if (fact_read_key(record->key, &fact) && fact.kind == FACT_RESULT && operation_digest(fact.key) == hunt->result_of)
+    bool is_fact = fact_read_key(record->key, &fact);
+    if (is_fact && fact.kind == FACT_EVENT)
+        note_early_event(hunt, &fact, record->value);
+    if (is_fact && fact.kind == FACT_RESULT && operation_digest(fact.key) == hunt->result_of)
         hunt->parked.has_result = record->value.data != NULL;
     if (record->value.data == NULL || !parked_read_key(record->key, &parked) || (parked.traits & PARKED_BLOCK) ||
         !parked_read_headers(record, &parked))
@@ -190,7 +226,11 @@ enum penstock_status whereabouts_find(struct ops *ops, const struct operation *o
                                       struct penstock_error *error)
 {
     struct hunt hunt = {.ops = ops, .operation = operation, .out = out};
-    *out = (struct whereabouts){.oldest_wall = NEVER};
+    int64_t *early_until_wall = NULL;
+    size_t steps = 0;
+    EACH_STEP (step, operation)
+        *RESULTS_APPEND(ops->results, early_until_wall, steps) = 0;
+    *out = (struct whereabouts){.oldest_wall = NEVER, .early_until_wall = early_until_wall};
     int64_t began_mono = clock_now_ms();
     enum penstock_status status = search(&hunt, error);
     /* It may have moved back, from the ready topic to the wait topic, between the two. */

@@ -17,6 +17,10 @@ struct whereabouts {
     int64_t ahead;  /* In its line. */
     uint64_t entry; /* That blocks that. */
     bool has_result;
+    bool superseded; /* A later job has been read, so this one is dropped unless it has started. */
+
+    /* For each step, in order: until when an event that came early is kept, or 0. */
+    int64_t *early_until_wall;
 
     /* About the search. */
     int64_t read;
