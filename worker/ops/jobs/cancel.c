@@ -26,11 +26,14 @@ static bool close_entry(const struct entry *entry, void *user)
 {
     struct closing *closing = user;
     const struct type_policy *type = policy_type(&closing->batch.ops->config->policy, entry->envelope.type);
-    if (entry->stage == STAGE_OPEN && !entry->envelope.unknown && !entry->foreign && !entry_is_stray(entry) &&
-        type != NULL && !type->compensates)
-        decision_batch_add(&closing->batch, entry,
-                           audit_new_decision(AUDIT_CANCELLED, entry, closing->actor, clock_wall_ms()),
-                           (struct bytes){0}, (struct bytes){0});
+    if (entry->stage != STAGE_OPEN || entry->envelope.unknown || entry->foreign || type == NULL || type->compensates)
+        return true;
+    struct audit_record decision = audit_new_decision(AUDIT_CANCELLED, entry, closing->actor, clock_wall_ms());
+    /* An invalid record never became a job, so there is none to send back. A later step leaves a run to undo. */
+    decision.applied = entry_is_stray(entry) && entry->envelope.reason == REASON_INVALID &&
+                       (type->workflow == NULL || type->workflow->first == type);
+    if (decision.applied || !entry_is_stray(entry))
+        decision_batch_add(&closing->batch, entry, decision, (struct bytes){0}, (struct bytes){0});
     return true;
 }
 
@@ -92,14 +95,15 @@ static enum penstock_status check_request(struct ops *ops, const struct operatio
                                           struct ops_actor actor, struct penstock_error *error)
 {
     const struct type_policy *type = operation->type;
+    const char *title = operation->is_run ? type->workflow->title : type->title;
     if (type->compensates)
         return error_set(error, PENSTOCK_ECONFIG, "%s undoes a step that took effect, so it cannot be cancelled",
-                         type->title);
+                         title);
     /* A job that is not yet written can be cancelled, so a slip here would be answered "cancelled". */
-    if (type->tenanted && tenant.data == NULL)
-        return error_set(error, PENSTOCK_ECONFIG, "%s has tenants, so say whose job this is", type->title);
+    if (type->tenanted && tenant.size == 0)
+        return error_set(error, PENSTOCK_ECONFIG, "%s has tenants, so say whose job this is", title);
     if (!type->tenanted && type_has_topic(type) && !bytes_is(operation->tenant, DEFAULT_TENANT))
-        return error_set(error, PENSTOCK_ECONFIG, "%s has no `tenant` setting, so leave the tenant out", type->title);
+        return error_set(error, PENSTOCK_ECONFIG, "%s has no `tenant` setting, so leave the tenant out", title);
     if (audit_check_actor(actor, error) != PENSTOCK_OK ||
         older_workers_refuse(ops, "cancel", error) == PENSTOCK_ECONFIG)
         return PENSTOCK_ECONFIG;

@@ -106,7 +106,7 @@ static const struct entry_view *add_entries(struct operation_story *story, const
         if (!bytes_is(entry->operation.job, story->type->title))
             continue;
         *RESULTS_APPEND(inquiry->found.ops->results, story->entries, story->entry_count) = *entry;
-        if (entry->reason != REASON_CONFLICT)
+        if (entry->reason != REASON_CONFLICT && !(entry->reason == REASON_INVALID && latest != NULL && latest->open))
             latest = entry;
     }
     return latest;
