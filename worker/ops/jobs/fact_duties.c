@@ -13,14 +13,20 @@
 #define NO_ENTRY_MS 3600000 /* A block whose entry cannot be found for so long has nobody to lift it. */
 
 struct fact_duties {
-    struct state *parked; /* Without the jobs. NULL until the fleet has that topic. */
-    int64_t swept[2];     /* In the state and the parked topic: the offset that the sweep has come to. */
-    struct marks ended;   /* For the digest of each fact whose job was found to have ended: when that was. */
+    struct state *parked; /* Without jobs and bodies. NULL until the fleet has that topic. */
+    struct kafka_cursor cursor;
+    int64_t swept[2];   /* In the state and the parked topic: the offset that the sweep has come to. */
+    struct marks ended; /* For the digest of each fact whose job was found to have ended: when that was. */
     size_t ended_count;
 };
 
+struct planned {
+    struct fact fact; /* Without its body. */
+    int64_t offset;
+};
+
 struct facts {
-    struct fact *items;
+    struct planned *items;
     size_t count;
 };
 
@@ -39,16 +45,28 @@ struct fact_duties *fact_duties_new(void)
 void fact_duties_free(struct fact_duties *duties)
 {
     state_free(duties->parked);
+    kafka_cursor_free(&duties->cursor);
     marks_free(&duties->ended);
     free(duties);
 }
 
 /* ---- Planning, while the open set is held ---- */
 
+/* Two wishes may be the same by chance, which costs only a search. */
 static uint64_t wish(enum fact_kind kind, uint32_t type, uint32_t tenant, uint32_t id)
 {
-    /* A cancellation may name a workflow, and so any of its steps. */
-    return (((uint64_t)tenant << 32 | id) ^ (kind != FACT_CANCEL ? (uint64_t)type << 16 : 0)) * FACT_KINDS + kind + 1;
+    return (((uint64_t)tenant << 32 | id) ^ type * UINT64_C(0x9e3779b97f4a7c15)) * FACT_KINDS + kind + 1;
+}
+
+static bool is_wished_for(const struct round *round, const struct fact *fact)
+{
+    uint32_t tenant = row_digest(fact->tenant), id = row_digest(fact->id);
+    const struct workflow_policy *workflow =
+        fact->kind == FACT_CANCEL ? policy_workflow(&round->ops->config->policy, fact->job) : NULL;
+    for (const struct type_policy *step = workflow != NULL ? workflow->first : NULL; step != NULL; step = step->next)
+        if (marks_get(&round->open, wish(fact->kind, row_digest(bytes_of(step->name)), tenant, id)) != 0)
+            return true;
+    return marks_get(&round->open, wish(fact->kind, row_digest(fact->job), tenant, id)) != 0;
 }
 
 static void note_open_entries(struct round *round)
@@ -64,14 +82,14 @@ static void note_open_entries(struct round *round)
     }
 }
 
-static void keep(struct round *round, struct facts *list, struct fact fact, bool with_body)
+static void keep(struct round *round, struct facts *list, struct fact fact, int64_t offset)
 {
     struct arena *arena = round->ops->results;
-    struct bytes *texts[] = {&fact.job, &fact.tenant, &fact.id, &fact.by, &fact.body};
-    fact.body = with_body ? fact.body : (struct bytes){0};
+    struct bytes *texts[] = {&fact.job, &fact.tenant, &fact.id, &fact.by};
+    fact.body = (struct bytes){0};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = results_copy(arena, *texts[i]);
-    *RESULTS_APPEND(arena, list->items, list->count) = fact;
+    *RESULTS_APPEND(arena, list->items, list->count) = (struct planned){fact, offset};
 }
 
 static void plan(struct round *round, const struct state *state, int64_t *swept)
@@ -87,14 +105,13 @@ static void plan(struct round *round, const struct state *state, int64_t *swept)
         if (!noted)
             note_open_entries(round);
         noted = true;
-        uint64_t wished = wish(fact.kind, row_digest(fact.job), row_digest(fact.tenant), row_digest(fact.id));
-        if (marks_get(&round->open, wished) != 0) {
+        if (is_wished_for(round, &fact)) {
             if (round->to_apply.count < APPLIED_MAX)
-                keep(round, &round->to_apply, fact, true);
+                keep(round, &round->to_apply, fact, entry->offset);
         } else if (now_wall >= fact.until_wall) {
-            keep(round, &round->to_delete, fact, false);
+            keep(round, &round->to_delete, fact, entry->offset);
         } else if (fact.kind != FACT_EVENT && entry->offset >= *swept && sweeps < SWEPT_MAX) {
-            keep(round, &round->to_sweep, fact, false);
+            keep(round, &round->to_sweep, fact, entry->offset);
             *swept = entry->offset + 1;
             sweeps++;
         }
@@ -123,7 +140,7 @@ static bool note_entry(const struct entry *entry, void *user)
 
 /* Its entry is in review, or else the job is dead and the result is of no more use. */
 static enum penstock_status apply_to_review(struct ops *ops, const struct fact *fact, struct ops_actor actor,
-                                            struct penstock_error *error)
+                                            bool *found, struct penstock_error *error)
 {
     struct ops_request request = {.filter = {TOPIC_REVIEW, .job = fact->job, .tenant = fact->tenant, .id = fact->id},
                                   .action = fact->outcome == PENSTOCK_DONE ? OPS_DONE : OPS_REJECTED,
@@ -131,7 +148,12 @@ static enum penstock_status apply_to_review(struct ops *ops, const struct fact *
     struct first_entry entry = {0};
     enum penstock_status status =
         search_run(ops, (struct search){&request.filter, false, note_entry, &entry, 0}, error);
-    if (status != PENSTOCK_OK || !entry.found)
+    bool in_review = entry.found;
+    request.filter.queue = TOPIC_DEAD;
+    if (status == PENSTOCK_OK && !in_review)
+        status = search_run(ops, (struct search){&request.filter, false, note_entry, &entry, 0}, error);
+    *found = entry.found;
+    if (status != PENSTOCK_OK || !in_review)
         return status;
     if (fact->kind == FACT_EVENT)
         return entry.at_wall > fact->until_wall ? PENSTOCK_OK
@@ -144,15 +166,46 @@ static enum penstock_status apply_to_review(struct ops *ops, const struct fact *
     return ops_decide(ops, &request, &(struct decide_result){0}, error);
 }
 
-static enum penstock_status apply(struct round *round, const struct fact *fact, struct penstock_error *error)
+struct fetch {
+    struct arena *arena;
+    struct bytes body;
+    bool found;
+};
+
+static bool take_body(void *user, int32_t partition, const struct message *record)
 {
+    (void)partition;
+    struct fetch *fetch = user;
+    struct bytes value = record->value;
+    bytes_take_until(&value, '\n');
+    fetch->body = results_copy(fetch->arena, value.size > 0 ? value : bytes_of(""));
+    fetch->found = true;
+    return false;
+}
+
+/* A record that is gone was replaced by a later one, which the next round will see. */
+static enum penstock_status apply_with_body(struct ops *ops, struct planned planned, struct ops_actor actor, bool *used,
+                                            struct penstock_error *error)
+{
+    struct fetch fetch = {.arena = ops->results};
+    enum penstock_status status = kafka_read(ops->kafka, ops_topic(ops, TOPIC_PARKED), 0, planned.offset,
+                                             planned.offset + 1, take_body, &fetch, error);
+    planned.fact.body = fetch.body;
+    return status != PENSTOCK_OK || !fetch.found ? status : apply_to_review(ops, &planned.fact, actor, used, error);
+}
+
+static enum penstock_status apply(struct round *round, const struct planned *planned, struct penstock_error *error)
+{
+    const struct fact *fact = &planned->fact;
     static const char *const notes[FACT_KINDS] = {"cancelled earlier", "the result that was posted", "it came early"};
     const struct ops_actor actor = {fact->by.data, notes[fact->kind], AUTHORITY_KAFKA};
-    if (fact->kind == FACT_CANCEL)
-        return cancel_entries(round->ops, fact, actor, error);
-    enum penstock_status status = apply_to_review(round->ops, fact, actor, error);
-    if (status == PENSTOCK_OK)
-        keep(round, &round->to_delete, *fact, false);
+    bool used = false;
+    enum penstock_status status = fact->kind == FACT_CANCEL
+                                      ? cancel_entries(round->ops, fact, actor, error)
+                                      : apply_with_body(round->ops, *planned, actor, &used, error);
+    bool too_old = status != PENSTOCK_EFAILED && clock_wall_ms() >= fact->until_wall;
+    if (too_old || (status == PENSTOCK_OK && used))
+        keep(round, &round->to_delete, *fact, 0);
     return status == PENSTOCK_ECONFIG ? PENSTOCK_OK : status; /* Its step is another configuration's. */
 }
 
@@ -177,18 +230,39 @@ static enum penstock_status has_ended(struct ops *ops, const struct fact *fact, 
     return status;
 }
 
+/* The marks on steps that a run never came to would cancel a later run with the same id. */
+static enum penstock_status clear_marks(struct ops *ops, const struct fact *fact)
+{
+    struct operation operation;
+    enum penstock_status status = PENSTOCK_OK;
+    if (fact->kind != FACT_CANCEL ||
+        operation_find(ops, fact->job, fact->tenant, fact->id, &operation, NULL) != PENSTOCK_OK || !operation.is_run)
+        return PENSTOCK_OK;
+    EACH_STEP (step, &operation) {
+        struct store_record stored;
+        struct record record;
+        if (status == PENSTOCK_OK)
+            status = operation_read(ops, &operation, step, &stored, &record, NULL);
+        if (status == PENSTOCK_OK && record_is_only_a_mark(&record))
+            status = store_client_swap(ops->store, &stored, stored.value, 1, NULL);
+    }
+    return status;
+}
+
 static void sweep(struct fact_duties *duties, struct round *round)
 {
     uint64_t now_mono = (uint64_t)clock_now_ms();
-    for (const struct fact *fact = round->to_sweep.items; fact < round->to_sweep.items + round->to_sweep.count;
-         fact++) {
+    for (size_t i = 0; i < round->to_sweep.count; i++) {
+        const struct fact *fact = &round->to_sweep.items[i].fact;
         uint64_t name = (operation_digest(fact->key) ^ (uint64_t)fact->until_wall) | 1,
                  since_mono = marks_get(&duties->ended, name);
         bool ended = false;
-        if (since_mono != 0 && now_mono >= since_mono + GRACE_MS)
-            keep(round, &round->to_delete, *fact, false);
-        else if (since_mono == 0 && has_ended(round->ops, fact, &ended, NULL) != PENSTOCK_OK)
+        bool is_spent = since_mono != 0 && now_mono >= since_mono + GRACE_MS;
+        if ((is_spent && clear_marks(round->ops, fact) != PENSTOCK_OK) ||
+            (since_mono == 0 && has_ended(round->ops, fact, &ended, NULL) != PENSTOCK_OK))
             return; /* The worker says so when Redis is away. */
+        if (is_spent)
+            keep(round, &round->to_delete, *fact, 0);
         if (ended)
             marks_set(&duties->ended, name, now_mono);
         duties->ended_count += ended;
@@ -224,11 +298,24 @@ static enum penstock_status lift_blocks(struct ops *ops, const struct state *par
 
 /* ---- A round ---- */
 
+/* The bodies could come to gigabytes, so each is fetched when it is used. */
+static bool take_head(void *user, int32_t partition, const struct message *record)
+{
+    (void)partition;
+    struct message head = *record;
+    struct bytes value = record->value;
+    if (value.size > 0)
+        head.value.size = bytes_take_until(&value, '\n').size;
+    state_apply(user, &head);
+    return true;
+}
+
 static enum penstock_status plan_round(struct fact_duties *duties, struct round *round, struct penstock_error *error)
 {
     struct ops *ops = round->ops;
-    enum penstock_status status =
-        duties->parked != NULL ? state_refresh(duties->parked, ops->kafka, error) : PENSTOCK_OK;
+    enum penstock_status status = duties->parked != NULL ? kafka_scan(ops->kafka, ops_topic(ops, TOPIC_PARKED),
+                                                                      &duties->cursor, take_head, duties->parked, error)
+                                                         : PENSTOCK_OK;
     if (status == PENSTOCK_OK)
         status = open_set_hold(ops, AS_LAST_READ, error);
     if (status != PENSTOCK_OK)
@@ -255,6 +342,6 @@ enum penstock_status fact_duties_do(struct fact_duties *duties, struct ops *ops,
         status = apply(&round, &round.to_apply.items[i], error);
     sweep(duties, &round);
     for (size_t i = 0; i < round.to_delete.count && status == PENSTOCK_OK; i++)
-        status = fact_send_deletion(ops, &round.to_delete.items[i], error);
+        status = fact_send_deletion(ops, &round.to_delete.items[i].fact, error);
     return status != PENSTOCK_OK ? status : kafka_flush(ops->kafka, error);
 }
