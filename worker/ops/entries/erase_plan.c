@@ -170,8 +170,11 @@ static void list_unreached(struct erasing *erasing)
     sentences_add(ops->results, out,
                   "Copies in %s and %s, made by retries, redrives and steps, until their retention ends.",
                   ops_topic(ops, TOPIC_READY), ops_topic(ops, TOPIC_WAIT));
+    sentences_add(ops->results, out, "Parked jobs, posted results and early events, if there are any, in %s.",
+                  ops_topic(ops, TOPIC_PARKED));
     sentences_add(ops->results, out, "Errors and outputs in Redis and in results topics, and ids and tenants in %s.",
                   ops_topic(ops, TOPIC_AUDIT));
+    sentences_add(ops->results, out, "The ids and tenants of cancellations in %s.", ops_topic(ops, TOPIC_STATE));
     sentences_add(ops->results, out,
                   "Exports, mirrors and backups, and the brokers' files until they drop the segments.");
 }
