@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "model/attempt_log.h"
 #include "tests/sim/redis_model.h"
 
 #define WALL_ORIGIN INT64_C(1900000000000)
@@ -167,6 +168,17 @@ static void show_op(const struct batch *batch, const struct batch_op *op)
     say("Redis: %s%s", asked, answered);
 }
 
+/* It goes just before the operation on its record. */
+static bool is_attempt_log(const struct batch *batch, const struct batch_op *op)
+{
+    unsigned char record[OPERATION_KEY_SIZE];
+    attempt_log_key(op->key, record);
+    while (++op < batch->ops + batch->op_count)
+        if (memcmp(op->key, record, sizeof record) == 0)
+            return true;
+    return false;
+}
+
 static void store(struct batch *batch)
 {
     uint64_t epoch = batch->epoch;
@@ -177,7 +189,8 @@ static void store(struct batch *batch)
         batch->epoch = epoch;
     }
     for (size_t i = 0; i < batch->op_count; i++)
-        show_op(batch, &batch->ops[i]);
+        if (!is_attempt_log(batch, &batch->ops[i]))
+            show_op(batch, &batch->ops[i]);
     core_stored(world.core, batch);
 }
 
@@ -415,7 +428,7 @@ int rig_open(void **unused)
     (void)unused;
     rig = (struct rig){
         .policy = {.name = "shop",
-                   .topics = {"ready", "wait", "dead", "review", "audit", "state"},
+                   .topics = {"ready", "wait", "dead", "review", "audit", "state", "parked"},
                    .slots = 4,
                    .buffer_jobs = 100,
                    .buffer_bytes = 1 << 20,

@@ -20,7 +20,7 @@ static struct buf read_page(void)
 }
 
 /* Both of these write each key between backquotes. */
-static void add_parser_keys(struct buf *out, const struct key *keys, const char *prefix)
+static void add_parser_keys(struct buf *out, struct buf *words, const struct key *keys, const char *prefix)
 {
     for (; keys->name != NULL; keys++) {
         struct buf path = {0};
@@ -31,8 +31,10 @@ static void add_parser_keys(struct buf *out, const struct key *keys, const char 
         if (keys->keys == NULL) {
             buf_printf(out, "`%s%s` ", path.data, strcmp(path.data, "kafka") == 0 ? ".PROPERTY" : "");
         } else {
+            if (keys->flags & KEY_OR_WORD) /* The word that may stand for a map can have a row of its own. */
+                buf_printf(words, "`%s` ", path.data);
             buf_add_char(&path, '.');
-            add_parser_keys(out, keys->keys, path.data);
+            add_parser_keys(out, words, keys->keys, path.data);
         }
         buf_free(&path);
     }
@@ -63,14 +65,16 @@ static size_t count_missing(const char *keys, const char *from, const char *what
 static void test_the_page_and_the_parser_have_the_same_keys(void **unused)
 {
     (void)unused;
-    struct buf page = read_page(), in_page = {0}, in_parser = {0};
+    struct buf page = read_page(), in_page = {0}, in_parser = {0}, words = {0};
     add_page_keys(&in_page, page.data);
-    add_parser_keys(&in_parser, keys_top, "");
-    size_t missing = count_missing(buf_bytes(&in_parser).data, buf_bytes(&in_page).data, "the page") +
-                     count_missing(buf_bytes(&in_page).data, buf_bytes(&in_parser).data, "the parser");
+    add_parser_keys(&in_parser, &words, keys_top, "");
+    size_t missing = count_missing(buf_bytes(&in_parser).data, buf_bytes(&in_page).data, "the page");
+    buf_add_bytes(&in_parser, buf_bytes(&words));
+    missing += count_missing(buf_bytes(&in_page).data, buf_bytes(&in_parser).data, "the parser");
     buf_free(&page);
     buf_free(&in_page);
     buf_free(&in_parser);
+    buf_free(&words);
     assert_int_equal(missing, 0);
 }
 

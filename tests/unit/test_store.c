@@ -167,7 +167,8 @@ struct trial {
     struct batch batch;
     struct batch_op ops[OPS_MOST];
     struct batch_meter meters[8];
-    struct batch_needs needs[3];
+    struct batch_needs needs[4]; /* The last has only permits, for holds. */
+    double latests[OPS_MOST][LATEST_WORDS];
 };
 
 struct duel {
@@ -179,7 +180,7 @@ struct duel {
     struct handshake handshake;
     struct trial real;
     bool answered;
-    size_t results[OP_NO_ROOM + 1], statuses[BATCH_LOST + 1], owners_alive, waits;
+    size_t results[OP_NO_ROOM + 1], statuses[BATCH_LOST + 1], owners_alive, waits, raises[2];
 };
 
 static bool one_in(struct duel *duel, int64_t count)
@@ -217,7 +218,7 @@ static void draw_meters(struct duel *duel, struct trial *trial)
     }
     for (size_t n = 0; n < COUNT_OF(trial->needs); n++) {
         for (uint32_t i = 0; i < trial->batch.meter_count; i++) {
-            if (!one_in(duel, 4))
+            if (n == COUNT_OF(trial->needs) - 1 ? trial->meters[i].kind != METER_PERMITS : !one_in(duel, 4))
                 continue;
             struct batch_needs *needs = &trial->needs[n];
             double amount = one_in(duel, 10) ? 50 : (double)pick(duel, 6) / 2;
@@ -227,12 +228,34 @@ static void draw_meters(struct duel *duel, struct trial *trial)
     }
 }
 
+static struct batch_op draw_hold(struct duel *duel)
+{
+    struct batch_op op = op_on(OP_HOLD, pick(duel, 3), (struct bytes){0});
+    op.needs = COUNT_OF(duel->real.needs) - 1;
+    op.keep_ms = (int64_t)pick(duel, 4) * 300;
+    return op;
+}
+
+/* Redis expires a key by its own clock, so these too are kept for ages. */
+static struct batch_op draw_raise(struct duel *duel, double latest[LATEST_WORDS])
+{
+    for (size_t i = 0; i < LATEST_WORDS; i++)
+        latest[i] = (double)pick(duel, 3) - 1;
+    struct batch_op op = op_on(OP_RAISE, ~(duel->sequence / 100), (struct bytes){(char *)latest, sizeof(struct latest)});
+    op.keep_ms = AGES_MS + (int64_t)pick(duel, 3) * DAY_MS;
+    return op;
+}
+
 static void draw_ops(struct duel *duel, struct trial *trial)
 {
     bool fresh = one_in(duel, 2); /* As under load, when claims can be all or none. */
     trial->batch.op_count = pick(duel, OPS_MOST + 1);
     for (size_t i = 0; i < trial->batch.op_count; i++) {
         struct batch_op *op = &trial->ops[i];
+        if (one_in(duel, fresh ? 40 : 8)) {
+            *op = one_in(duel, 2) ? draw_hold(duel) : draw_raise(duel, trial->latests[i]);
+            continue;
+        }
         enum op_kind kind = fresh && !one_in(duel, 4) ? OP_CLAIM : (enum op_kind)pick(duel, fresh ? 1 : 3);
         kind = kind == OP_CLAIM && one_in(duel, 4) ? OP_TAKE : kind;
         uint64_t key = fresh && !one_in(duel, 20) ? KEYS + duel->sequence * 64 + pick(duel, 64) : pick(duel, KEYS);
@@ -271,6 +294,7 @@ static void compare_op(struct duel *duel, const struct batch_op *real, const str
     SAME(owner_alive);
     SAME(refused_by);
     duel->results[real->result]++;
+    duel->raises[real->result == OP_OK] += real->kind == OP_RAISE;
     duel->owners_alive += real->owner_alive;
 }
 
@@ -443,7 +467,7 @@ static void test_the_scripts_and_the_model_agree(void **unused)
         assert_true(duel.results[i] > 200);
     for (size_t i = 0; i < COUNT_OF(duel.statuses); i++)
         assert_true(duel.statuses[i] > 10);
-    assert_true(duel.owners_alive > 100 && duel.waits > 100);
+    assert_true(duel.owners_alive > 100 && duel.waits > 100 && duel.raises[false] > 100 && duel.raises[true] > 100);
 }
 
 /* Such as 1803600000000, the end of 2027-02-25. This one is far enough ahead for the keys not to expire at once. */
@@ -595,6 +619,84 @@ static void test_what_has_lapsed_leaves_nothing(void **unused)
     assert_int_equal(admin("DBSIZE"), 2);
 }
 
+static void test_an_operation_holds_a_permit_whatever_becomes_of_its_worker(void **unused)
+{
+    (void)unused;
+    struct batch_meter cap = {.name = {"a", 1}, .kind = METER_PERMITS, .limit = 1};
+    struct batch_op op;
+    struct batch batch = {.ops = &op, .op_count = 1, .meters = &cap, .meter_count = 1, .needs_count = 1};
+    batch.needs = &(struct batch_needs){.count = 1, .of = {{0, 1}}};
+    batch.epoch = learn_epoch();
+    static const struct {
+        const char *name;
+        uint64_t worker, operation;
+        int64_t keep_ms;
+        enum op_kind kind;
+        enum op_result want;
+    } steps[] = {
+        {"a hold", 1, 1, DAY_MS, OP_HOLD, OP_OK},
+        {"the same again", 1, 1, DAY_MS, OP_HOLD, OP_OK},
+        {"another, past the cap", 1, 2, DAY_MS, OP_HOLD, OP_OK},
+        {"another worker gives one back", 2, 2, 0, OP_HOLD, OP_OK},
+        {"one is still held", 2, 3, 0, OP_TAKE, OP_REFUSED},
+        {"and the other", 2, 1, 0, OP_HOLD, OP_OK},
+        {"none is held", 2, 3, 0, OP_TAKE, OP_OK},
+    };
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        op = op_on(steps[i].kind, steps[i].operation, (struct bytes){0});
+        op.keep_ms = steps[i].keep_ms;
+        batch.worker = steps[i].worker, batch.sequence = i + 1, batch.lease_ms = steps[i].worker == 1 ? 1 : 60000;
+        assert_int_equal(run(&batch), BATCH_OK);
+        if (op.result != steps[i].want)
+            fail_msg("%s: result %d, want %d", steps[i].name, (int)op.result, (int)steps[i].want);
+        if (i == 0)
+            assert_true(admin("PTTL {f}:live") > DAY_MS / 2);
+    }
+}
+
+static void test_the_latest_is_kept_as_long_as_any_that_it_replaced(void **unused)
+{
+    (void)unused;
+    const double early[LATEST_WORDS] = {5, 1, 9}, late[LATEST_WORDS] = {5, 2, 0};
+    const struct bytes values[] = {{(const char *)early, sizeof early}, {(const char *)late, sizeof late}};
+    struct batch_op ops[] = {op_on(OP_RAISE, 1, values[0]), op_on(OP_RAISE, 1, values[1]),
+                             op_on(OP_RAISE, 1, values[1]), op_on(OP_RAISE, 1, values[0])};
+    ops[0].keep_ms = DAY_MS;
+    ops[1].keep_ms = ops[2].keep_ms = ops[3].keep_ms = 1000;
+    assert_int_equal(run(&(struct batch){.ops = ops, .op_count = COUNT_OF(ops), .epoch = learn_epoch()}), BATCH_OK);
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        assert_int_equal(ops[i].result, i < 3 ? OP_OK : OP_DIFFERS);
+
+    struct store_record record;
+    memcpy(record.key, ops[0].key, sizeof record.key);
+    assert_int_equal(store_client_record(rig.client, &record, NULL), PENSTOCK_OK);
+    assert_memory_equal(record.value.data, late, sizeof late);
+    assert_true(record.ttl_ms > DAY_MS / 2);
+}
+
+static void test_the_client_swaps_only_what_it_read_even_in_a_full_redis(void **unused)
+{
+    (void)unused;
+    static const struct {
+        const char *expected, *value;
+        int64_t keep_ms;
+        const char *want;
+        bool expires;
+    } steps[] = {
+        {"other", "a", 0, "", false}, {"", "b", DAY_MS, "b", true}, {"", "c", 0, "b", true},
+        {"other", "d", 0, "b", true}, {"b", "e", 0, "e", false},
+    };
+    admin("CONFIG SET maxmemory 1");
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        struct store_record record = {.key = {1}, .value = bytes_of(steps[i].expected)};
+        assert_int_equal(store_client_swap(rig.client, &record, bytes_of(steps[i].value), steps[i].keep_ms, NULL),
+                         PENSTOCK_OK);
+        assert_int_equal(store_client_record(rig.client, &record, NULL), PENSTOCK_OK);
+        assert_true(bytes_equal(record.value, bytes_of(steps[i].want)));
+        assert_int_equal(record.ttl_ms > 0, steps[i].expires);
+    }
+}
+
 static void test_the_client_reads_reports(void **unused)
 {
     (void)unused;
@@ -656,6 +758,9 @@ int main(void)
         WITH_STORE(test_a_full_redis_takes_results_and_no_claims),
         WITH_STORE(test_claims_that_go_round_the_script_are_written_only_if_it_agrees),
         WITH_STORE(test_what_has_lapsed_leaves_nothing),
+        WITH_STORE(test_an_operation_holds_a_permit_whatever_becomes_of_its_worker),
+        WITH_STORE(test_the_latest_is_kept_as_long_as_any_that_it_replaced),
+        WITH_STORE(test_the_client_swaps_only_what_it_read_even_in_a_full_redis),
         WITH_STORE(test_the_client_reads_reports),
     };
     return cmocka_run_group_tests(tests, start_redis, stop_redis);
