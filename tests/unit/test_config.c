@@ -336,6 +336,40 @@ static void test_forecast(void **unused)
     }
 }
 
+static void test_the_keys_that_control_one_job(void **unused)
+{
+    (void)unused;
+    struct config *config =
+        load("name: p\n"
+             "admin: {mask: {headers: [card]}}\n"
+             "workflows:\n"
+             "  w: {topic: w, results: r, results_include: [conflict], steps: [first, {event: paid, early: 2h}]}\n"
+             "jobs:\n"
+             "  first: {handler: linked}\n"
+             "  plain: {topic: a, handler: linked, order: key}\n"
+             "  long: {topic: b, handler: linked, order: key, pending: true}\n"
+             "  charge: {topic: c, when: {key: x}, handler: linked, order: {by: key, strict: true, group: g}}\n"
+             "  refund: {topic: c, handler: linked, order: {group: g}}\n"
+             "  secret: {topic: d, handler: linked, order: {by: 'header:card'}}\n"
+             "  remind: {topic: e, handler: linked, supersede: 'header:user', delay: 5m,\n"
+             "           results: r, results_include: [duplicate, conflict]}\n");
+    const struct type_policy *plain = type_of(config, "plain"), *charge = type_of(config, "charge"),
+                             *refund = type_of(config, "refund"), *remind = type_of(config, "remind"),
+                             *first = config->policy.workflows[0].first;
+    assert_true(plain->ordered && !plain->order.parks && !plain->pending && plain->echoes == 0);
+    assert_true(type_of(config, "long")->pending && type_of(config, "long")->order.parks);
+    assert_true(charge->ordered && charge->order.parks && charge->order.strict && !charge->order.masked);
+    assert_true(refund->order.parks && !refund->order.strict && selector_is_same(charge->order.by, refund->order.by));
+    assert_string_equal(refund->order.group, "g");
+    assert_true(type_of(config, "secret")->order.masked);
+    assert_true(!remind->ordered && remind->supersede.kind == SELECT_HEADER && remind->delay_ms == 300000);
+    assert_int_equal(remind->echoes, ECHO_DUPLICATE | ECHO_CONFLICT);
+    assert_int_equal(first->echoes, ECHO_CONFLICT);
+    assert_int_equal(first->next->early_ms, 7200000);
+    assert_string_equal(config->policy.topics[TOPIC_PARKED], "p.parked");
+    config_free(config);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -346,6 +380,7 @@ int main(void)
         cmocka_unit_test(test_a_workflow_becomes_a_graph),
         cmocka_unit_test(test_a_route_gives_targets_and_bars_an_untried_fallback),
         cmocka_unit_test(test_linked_handlers_are_bound),
+        cmocka_unit_test(test_the_keys_that_control_one_job),
         cmocka_unit_test(test_reload),
         cmocka_unit_test(test_forecast),
     };

@@ -239,6 +239,51 @@ static void test_secrets_are_not_shown(void **unused)
     judge(cases, COUNT_OF(cases));
 }
 
+#define GROUP(a, b)                                                                                                    \
+    JOBS("a: {handler: linked, when: {key: x}, topic: t, order: {group: g}" a "}, b: {handler: linked, " b "}")
+
+static void test_the_keys_that_control_one_job(void **unused)
+{
+    (void)unused;
+    static const struct refusal cases[] = {
+        {JOB("order: strict"), "{strict: true}"},
+        {JOB("order: 'header:account'"), "{by: "},
+        {JOB("order: [key]"), "jobs.a.order: must be"},
+        {JOB("order: {strikt: true}"), "did you mean 'strict'"},
+        {JOB("order: {strict: maybe}"), "jobs.a.order.strict"},
+        {JOB("order: {by: account}"), "'account' is not a selector"},
+        {JOB("order: {by: []}"), "must list 1 to 16"},
+        {JOB("order: {group: 'a b'}"), "jobs.a.order.group"},
+        {JOBS("a: {handler: linked, order: {by: key}}"), "needs a 'topic'"},
+        {JOB("order: key, delay: 1m"), "jobs.a.delay: cannot go with `order`"},
+        {JOB("order: {}, supersede: key"), "jobs.a.supersede: cannot go with `order`"},
+        {GROUP("", "topic: u, order: {group: g}"), "'b' is in this group with another `topic`"},
+        {GROUP("", "topic: [t, u], order: {group: g}"), "another `topic`"},
+        {GROUP(", tenant: key", "topic: t, order: {group: g}"), "another `tenant`"},
+        {GROUP("", "topic: t, order: {group: g, by: 'header:h'}"), "another `order.by`"},
+        {JOB("supersede: true"), "'true' is not a selector"},
+        {JOB("delay: 5"), "jobs.a.delay"},
+        {JOB("delay: -5s"), "jobs.a.delay"},
+        {JOB("pending: 1h"), "jobs.a.pending"},
+        {JOB("on_unknown: retry, keep: off, pending: true"), "cannot be off with `pending`"},
+        {JOB("on_unknown: retry, keep: off, supersede: key"), "cannot be off with `supersede`"},
+        {JOB("on_unknown: retry, keep: off, order: {strict: true}"), "cannot be off with `order.strict`"},
+        {JOBS("a: {topic: t, handler: skip, pending: true}"), "never leaves a job pending"},
+        {HANDLER("{http: {url: 'http://h', statuses: {202: pending}}}"), "needs `pending: true`"},
+        {JOB("results_include: [duplicate]"), "has no meaning without 'results'"},
+        {JOB("results: r, results_include: [duplicates]"), "did you mean 'duplicate'"},
+        {STEPS("{job: a, early: 1h}"), "only an event can have this"},
+        {STEPS("a, {approval: boss, early: 1h}"), "only an event can have this"},
+        {STEPS("a, {event: paid, early: true}"), "early"},
+        {"name: p\nworkflows: {w: {steps: [a]}}\njobs: {a: {handler: linked, order: {by: key}}}", "cannot be ordered"},
+        {"name: p\nworkflows: {w: {steps: [a, b]}}\njobs: {a: {handler: linked}, b: {handler: linked, supersede: key}}",
+         "only a workflow's first step"},
+        {"name: p\nworkflows: {w: {steps: [a], results: r}}\njobs: {a: {handler: linked, results_include: [conflict]}}",
+         "belongs to the workflow"},
+    };
+    judge(cases, COUNT_OF(cases));
+}
+
 static void test_bounds(void **unused)
 {
     (void)unused;
@@ -277,6 +322,7 @@ int main(void)
         cmocka_unit_test(test_keys_and_values),
         cmocka_unit_test(test_what_would_break_a_promise_or_never_work),
         cmocka_unit_test(test_secrets_are_not_shown),
+        cmocka_unit_test(test_the_keys_that_control_one_job),
         cmocka_unit_test(test_bounds),
     };
     return cmocka_run_group_tests_name("config refusals", tests, NULL, NULL);

@@ -36,6 +36,7 @@ static void test_warnings(void **unused)
         {JOB("handler: linked, keep: off, when: {key: a}}, b: {topic: t, handler: skip"), NULL},
         {JOB("handler: linked, keep: off, when: {key: a}}, b: {topic: t, on_unknown: retry, handler: linked"),
          "'b' shares a topic"},
+        {JOB("handler: linked, order: {group: g}"), "no other job type is in this group"},
         {TOP("kafka: {check.crcs: false}"), "is ignored"},
         {ASK("8000", "") ROUTE(""), "can take 228 s"},
         {ASK("8000", ", timeouts: {attempt: 4m}") ROUTE(""), NULL},

@@ -203,8 +203,8 @@ static void test_a_parked_job_comes_back_as_it_was(void **unused)
                                    {.header_count = 0}};
     char label[2 * LABEL_MAX];
     memset(label, ' ', sizeof label);
-    const struct parked parked = {{0xab, 12, 0xcd}, PARKED_ORDERED, bytes_of("charges"), 3, UINT64_MAX, 5000,
-                                  {label, sizeof label}};
+    const struct parked parked = {{0xab, 12, 0xcd}, PARKED_ORDERED, bytes_of("charges"),  3,
+                                  UINT64_MAX,       5000,           {label, sizeof label}};
     const struct envelope envelope = envelope_of_a_job();
     struct parked_space space = {0};
     struct envelope_space reading = {0};
@@ -270,8 +270,11 @@ static void test_lines_follow_any_writes_and_deletions(void **unused)
     for (int64_t offset = 1; offset <= 9000; offset++) {
         uint64_t order = random_next(&random) % LINES;
         int64_t place = random_upto(&random, PLACES - 1), *known = &at[order][place];
-        const struct parked parked = {{order, place / 2, order}, place % 2 != 0 ? PARKED_BLOCK : PARKED_ORDERED,
-                                      bytes_of("charges"), .operation = order, .wake_wall = 1001};
+        const struct parked parked = {{order, place / 2, order},
+                                      place % 2 != 0 ? PARKED_BLOCK : PARKED_ORDERED,
+                                      bytes_of("charges"),
+                                      .operation = order,
+                                      .wake_wall = 1001};
         struct message record = parked_write(&parked, &envelope, &(struct message){0}, &space);
         bool deletes = offset / 1500 % 2 == 1 || random_upto(&random, 3) == 0; /* Lines fill, and drain. */
         record.offset = offset;

@@ -232,10 +232,13 @@ static void test_a_crash_and_a_loss_of_redis(void **unused)
     start_and_call_a();
     flush_redis();
     crash(12 * SECONDS);
+    pass(1);
     expect("> Redis is flushed\n"
            "> the worker is killed\n"
            "--- 12s\n"
            "> another starts\n"
+           "a [waiting for a commit]\n"
+           "--- 12s1ms\n"
            "a [saving]\n"
            "Redis: waiting, unknown\n"
            "a [queued]\n"
@@ -252,6 +255,7 @@ static void test_a_crash_that_outlasts_keep(void **unused)
     start_and_call_a();
     answer("a", PENSTOCK_DONE);
     crash(12 * SECONDS);
+    pass(1);
     expect("> a answers done\n"
            "a [saving]\n"
            "Redis: done\n"
@@ -259,6 +263,8 @@ static void test_a_crash_that_outlasts_keep(void **unused)
            "> the worker is killed\n"
            "--- 12s\n"
            "> another starts\n"
+           "a [waiting for a commit]\n"
+           "--- 12s1ms\n"
            "a [saving]\n"
            "Redis: waiting, unknown\n"
            "a [queued]\n"

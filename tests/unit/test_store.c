@@ -241,7 +241,8 @@ static struct batch_op draw_raise(struct duel *duel, double latest[LATEST_WORDS]
 {
     for (size_t i = 0; i < LATEST_WORDS; i++)
         latest[i] = (double)pick(duel, 3) - 1;
-    struct batch_op op = op_on(OP_RAISE, ~(duel->sequence / 100), (struct bytes){(char *)latest, sizeof(struct latest)});
+    struct batch_op op =
+        op_on(OP_RAISE, ~(duel->sequence / 100), (struct bytes){(char *)latest, sizeof(struct latest)});
     op.keep_ms = AGES_MS + (int64_t)pick(duel, 3) * DAY_MS;
     return op;
 }

@@ -5,6 +5,10 @@ static void read_order(struct reader *reader, const struct node *node, struct ty
 {
     struct order_policy *order = &type->order;
     if (node == NULL || node->kind != NODE_MAP) {
+        if (node != NULL && node->kind == NODE_TEXT && !node_is(node, "none") && !node_is(node, "key"))
+            reader_refuse(reader, node,
+                          "is not a choice here; write none, key, or a map such as {by: 'header:account'} or "
+                          "{strict: true}");
         type->ordered = read_choice(reader, node, CHOICES("none", "key"), 0) == 1;
         order->parks = type->ordered && type->pending; /* A pending job is parked, so those behind it must be. */
         return;
