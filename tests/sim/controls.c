@@ -13,7 +13,9 @@ static void draw_for(struct sim *sim, struct type_policy *type)
     if (has_records && chance(sim, 35))
         type->supersede = (struct selector){.kind = SELECT_KEY, .name = ""};
     if (chance(sim, 30))
-        type->delay_ms = draw(sim, 1, chance(sim, 30) ? 90 * SECOND : 10 * SECOND);
+        type->delay_ms = draw(sim, 1, chance(sim, 40) ? 90 * SECOND : 10 * SECOND);
+    if (type->delay_ms > MINUTE / 2 && chance(sim, 50))
+        type->keep_ms = draw(sim, 10 * SECOND, 20 * SECOND);
 }
 
 static void form_group(struct type_policy *first, struct type_policy *second)

@@ -26,7 +26,7 @@ void judge_overtaken(struct sim *sim, const struct attempt *attempt)
         op->begun_or_ended != 0 || op->fire_time != 0)
         return;
     for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
-        bool remembered = attempt->grant.time + sim->skew_max + 2 * MINUTE * !sim->gentle <
+        bool remembered = attempt->grant.time + (sim->skew_max != sim->skew_min ? 10 * MINUTE : 0) <
                           max64(other->not_before, other->due) + op->type->keep_ms;
         if (are_rivals(op, other) && other->number > op->number && other->raised != 0 &&
             other->raised <= attempt->grant.time && remembered)
@@ -42,7 +42,7 @@ void judge_superseded(struct sim *sim, struct op *op)
         if (!are_rivals(op, other))
             continue;
         bool copy_counts = other->begun_or_ended == 0 || other->begun_or_ended + SECOND > other->last_written ||
-                           !sim->smooth || is_lost(sim, (struct op *)other, 0);
+                           is_lost(sim, (struct op *)other, 0);
         has_cause |= other->number > op->number || (other->last_written >= op->written && copy_counts);
     }
     if (!has_cause)
@@ -55,8 +55,8 @@ void judge_superseded(struct sim *sim, struct op *op)
 void judge_survivor(struct sim *sim, const struct op *op)
 {
     for (const struct op *other = sim->ops; other != NULL; other = other->previous)
-        if (are_rivals(op, other) && (!other->superseded || other->deleted))
+        if (are_rivals(op, other) && other->last_written >= op->last_written)
             return;
     if (op->fire_time == 0 && !sim->any_loss && op->type->keep_ms == DAY && !sim->loses_logs)
-        sim_fail(sim, op, "each job of its kind is dropped as superseded");
+        sim_fail(sim, op, "it is the latest of its kind, and stays superseded");
 }

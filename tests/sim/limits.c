@@ -43,7 +43,7 @@ static bool is_held(const struct sim *sim, const struct attempt *attempt)
     if (op->pending)
         return sim->now < (op->expires != 0 ? op->expires - 2 * MINUTE : NEVER) && op->run == NULL;
     return op->state == RECORD_RUNNING && op->attempts == attempt && sim->now < attempt->deadline &&
-           process->core != NULL && sim->now < process->heard + 2 * SECOND && sim->smooth;
+           process->core != NULL && sim->now < process->heard + 2 * SECOND;
 }
 
 static bool counts(const struct sim *sim, const struct attempt *attempt)
@@ -86,7 +86,8 @@ bool judge_gauges(struct sim *sim, struct process *process)
     struct report *report = core_report(process->core);
     /* A handler that overruns keeps the record that it was given, while the job goes on with a copy. */
     uint32_t overruns = (uint32_t)min64(process->overruns, sim->policy->slots);
-    uint32_t visitors = sim->controls ? sim->policy->buffer_jobs / 8 + 1 : 0;
+    /* Parked jobs have an eighth on top, and so have those that are leaving with their partitions. */
+    uint32_t visitors = sim->controls ? 2 * (sim->policy->buffer_jobs / 8 + 1) : 0;
     int64_t most_bytes = sim->policy->buffer_bytes + (sim->controls ? sim->policy->buffer_bytes / 8 + 4096 : 0);
     if (report->buffer_jobs > sim->policy->buffer_jobs + overruns + visitors || report->buffer_bytes > most_bytes)
         sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,

@@ -100,7 +100,7 @@ int64_t parked_append(struct sim *sim, struct copy *copy)
         judge_passed(sim, replaced);
     }
     for (size_t i = 0; i < sim->host_count; i++)
-        if (chance(sim, 80))
+        if (sim->seed % 2 == 0 && chance(sim, 80)) /* In the other seeds, readers lag. */
             sim_at(sim, sim->now + sim_latency(sim), hear, sim->hosts[i].process, NULL);
     return copy->message.offset;
 }

@@ -112,9 +112,11 @@ void process_start(struct sim *sim, struct host *host)
     operator_brief(sim, process, NULL);
     recall_hear(sim, process, NULL);
     if (policy_parks(sim->policy) != NULL)
-        parked_follow(sim, process, NULL);
-    if (sim->cancel_percent > 0)
+        sim_at(sim, sim->now + draw(sim, 0, 2 * SECOND), parked_follow, process, NULL);
+    if (sim->cancel_percent > 0) {
+        core_confirm_shapes(process->core, 0);
         cancels_follow(sim, process, NULL);
+    }
     process->last_commit = deploy_announce(sim, process); /* It joins after that. */
     group_join(sim, process);
     if (sim->loses_logs)

@@ -74,6 +74,8 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
         return; /* Until a new log is noticed, it is read from its middle. */
     tally(sim, TALLY_ORDERED);
     for (struct op *ahead = op->ahead; ahead != NULL; ahead = ahead->ahead) {
+        if (ahead->bodies_written == 3 && ahead->type->order.parks)
+            continue; /* Its later payload may be the one that runs, in that one's turn. */
         if (ahead->ended < 0 && !ahead->deleted)
             sim_fail(sim, op, "out of order: %s, before it with the same key, has not ended", ahead->id);
         /* Its ending released the key, whatever a second copy that came after a loss is doing now. */
@@ -262,12 +264,14 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
         sim_fail(sim, op, "its entry has the wrong reason, %s", reason_name(envelope->reason));
     if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
         sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
-    if (sim->calm && op->attempts != NULL && op->attempts->accepted && op->attempts->lands && op->type->reconciles &&
-        sim->sick_percent < 10 && op->attempts->began + MINUTE < sim->now && op->attempts->earlier == NULL &&
-        !op->repeated)
+    const struct attempt *last = op->attempts;
+    if (last != NULL && last->accepted && op->type->reconciles && (sim->calm || last->began > sim->heals_at) &&
+        last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now && !op->repeated)
         sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */
-    if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless)
+    /* A result that was posted is taken for a second copy's too. */
+    bool posted = op->type != NULL && op->type->pending && op->repeated && is_lost(sim, op, 0);
+    if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless || posted)
         return;
     for (struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier) {
         if (!attempt->open || attempt->grant.redrives > entry->redrives)

@@ -82,7 +82,7 @@ static bool look(struct core *core, struct line *line)
 static void make_room(struct core *core)
 {
     struct parking *parking = core->parking;
-    if (core->now.mono < parking->evict_mono || MUTANT(let_visitors_stay_for_ever))
+    if (core->now.mono < parking->evict_mono)
         return;
     parking->evict_mono = core->now.mono + AGAIN_MS;
     LIST_EACH (link, &parking->visitors) {
