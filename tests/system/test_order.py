@@ -156,3 +156,20 @@ def test_with_plain_order_a_stuck_key_stops_only_its_partition_and_status_names_
     fleet.wait_drained()
     assert turns(gateway, "stuck") == ids(300, "stuck")
     assert fleet.topic("parked") not in fleet.kafka.topics()
+
+
+def test_a_worker_whose_parked_topic_is_made_anew_ends_and_the_next_parks_there(fleet, gateway):
+    gateway.script = lambda call: Reply(400 if call.id.endswith("-0") else 200)
+    fleet.job(order={"strict": True})
+    fleet.produce(keyed(["lost"], range(5)))
+    worker = fleet.start()
+    fleet.wait_drained()
+    fleet.kafka.delete_topics([fleet.topic("parked")])
+    worker.wait_log("must wait: .*parked")
+    fleet.produce(keyed(["later"], range(3)))
+    worker.may_exit = True
+    fleet.start()
+    assert worker.wait() == 1 and "was made anew or has lost records" in worker.log
+    fleet.wait_drained()
+    fleet.cli("dead", "discard", "--all", "--yes")
+    wait_until(lambda: turns(gateway, "later") == ids(3, "later"))

@@ -240,8 +240,9 @@ void kafka_io_free(struct kafka_io *kafka_io)
 enum penstock_status kafka_io_poll(struct kafka_io *kafka_io, int64_t now_mono, struct penstock_error *error)
 {
     producer_poll(kafka_io->producer);
-    if (kafka_io->parked != NULL)
-        parked_reader_deliver(kafka_io->parked, kafka_io->options.core, kafka_io->decoder);
+    if (kafka_io->parked != NULL &&
+        parked_reader_deliver(kafka_io->parked, kafka_io->options.core, kafka_io->decoder, error) != PENSTOCK_OK)
+        return PENSTOCK_EFAILED;
     if (!kafka_io->looking && now_mono >= kafka_io->look_mono)
         holdings_look_up(kafka_io);
     if (now_mono >= kafka_io->watch_mono) {

@@ -26,6 +26,7 @@ struct parcel {
     size_t count, capacity, bytes;
     struct fetches fetches;  /* If it has any, the records are what they asked for; otherwise they are news. */
     int64_t end, known_mono; /* Not 0: the news reach to the topic's end. */
+    bool lost;               /* The topic is no longer the log that the earlier news came from. */
 };
 
 struct parked_reader {
@@ -33,8 +34,9 @@ struct parked_reader {
     struct waker waker;
     struct log *log;
     pthread_t thread;
-    struct kafka *kafka; /* These three are the thread's. */
-    struct kafka_cursor cursor;
+    struct kafka *kafka; /* These four are the thread's. */
+    struct kafka_trail trail;
+    bool doubted; /* The last look found the topic, and lost the trail. */
     struct parcel filling;
 
     pthread_mutex_t lock; /* For the rest. */
@@ -92,16 +94,31 @@ static bool take_news(void *user, int32_t partition, const struct message *recor
     return true;
 }
 
+/* A broker that is starting may not know the topic, so only another log in its place counts as a loss. */
+static enum penstock_status weigh_loss(struct parked_reader *reader, struct penstock_error *error)
+{
+    int32_t partitions = 0;
+    enum penstock_status status = kafka_partitions(reader->kafka, reader->topic, &partitions, error);
+    reader->trail.state = TRAIL_KEPT;
+    if (status == PENSTOCK_OK && partitions == 0)
+        return error_set(error, PENSTOCK_EFAILED, "topic %s does not exist; a worker makes it when it starts",
+                         reader->topic);
+    reader->filling.lost = status == PENSTOCK_OK && reader->doubted;
+    return status;
+}
+
 static enum penstock_status follow(struct parked_reader *reader, struct penstock_error *error)
 {
     int64_t began_mono = clock_now_ms();
-    enum penstock_status status = kafka_scan(reader->kafka, reader->topic, &reader->cursor, take_news, reader, error);
-    if (status == PENSTOCK_OK && reader->cursor.partitions > 0) {
-        reader->filling.end = reader->cursor.next[0];
-        reader->filling.known_mono = began_mono;
+    enum penstock_status status = kafka_follow(reader->kafka, reader->topic, &reader->trail, take_news, reader, error);
+    bool doubted = reader->trail.state == TRAIL_LOST || (status == PENSTOCK_OK && reader->trail.partitions == 0);
+    if (doubted) {
+        status = weigh_loss(reader, error);
     } else if (status == PENSTOCK_OK) {
-        status = error_set(error, PENSTOCK_EFAILED, "topic %s does not exist", reader->topic);
+        reader->filling.end = reader->trail.steps[0].next;
+        reader->filling.known_mono = began_mono;
     }
+    reader->doubted = doubted && status == PENSTOCK_OK;
     hand_over(reader);
     return status;
 }
@@ -177,7 +194,7 @@ static void release(struct parked_reader *reader)
     parcel_free(&reader->filling);
     parcel_free(&reader->ready);
     free(reader->asked.items);
-    kafka_cursor_free(&reader->cursor);
+    free(reader->trail.steps);
     kafka_free(reader->kafka);
     pthread_cond_destroy(&reader->changed);
     pthread_mutex_destroy(&reader->lock);
@@ -264,10 +281,11 @@ static void answer(const struct parcel *parcel, struct fetch fetch, struct core 
     core_fetched(core, fetch, &parked, good ? &job : NULL, record_at(parcel, fetch.result_at));
 }
 
-void parked_reader_deliver(struct parked_reader *reader, struct core *core, struct decoder *decoder)
+enum penstock_status parked_reader_deliver(struct parked_reader *reader, struct core *core, struct decoder *decoder,
+                                           struct penstock_error *error)
 {
     if (!reader->has_ready)
-        return;
+        return PENSTOCK_OK;
     pthread_mutex_lock(&reader->lock);
     struct parcel parcel = reader->ready;
     reader->ready = (struct parcel){0};
@@ -280,5 +298,12 @@ void parked_reader_deliver(struct parked_reader *reader, struct core *core, stru
         core_hear_parked(core, &parcel.records[i]);
     if (parcel.known_mono != 0)
         core_confirm_parked(core, parcel.end, parcel.known_mono);
+    bool lost = parcel.lost;
     parcel_free(&parcel);
+    if (!lost)
+        return PENSTOCK_OK;
+    return error_set(error, PENSTOCK_EFAILED,
+                     "topic %s was made anew or has lost records, and the jobs that were parked there are lost with "
+                     "them; start this worker again, and it reads what is there now",
+                     reader->topic);
 }

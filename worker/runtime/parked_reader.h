@@ -18,8 +18,10 @@ void parked_reader_free(struct parked_reader *reader);
 
 void parked_reader_fetch(struct parked_reader *reader, struct fetch fetch);
 
-/* Gives the core what has been read. `decoder` may be NULL. */
-void parked_reader_deliver(struct parked_reader *reader, struct core *core, struct decoder *decoder);
+/* Gives the core what has been read. `decoder` may be NULL. Fails if the topic has been replaced or cut back, since the
+ * core's lines are then wrong, and it would never see the jobs that it parks. */
+enum penstock_status parked_reader_deliver(struct parked_reader *reader, struct core *core, struct decoder *decoder,
+                                           struct penstock_error *error);
 /* Has the thread look again at once, if jobs wait for that. */
 void parked_reader_hurry(struct parked_reader *reader, const struct core *core);
 
