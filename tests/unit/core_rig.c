@@ -189,7 +189,9 @@ static void store(struct batch *batch)
         batch->epoch = epoch;
     }
     for (size_t i = 0; i < batch->op_count; i++)
-        if (!is_attempt_log(batch, &batch->ops[i]))
+        if (is_attempt_log(batch, &batch->ops[i]))
+            rig.attempt_log_ops++;
+        else
             show_op(batch, &batch->ops[i]);
     core_stored(world.core, batch);
 }

@@ -21,6 +21,7 @@ extern struct rig {
     struct dependency_policy bank;
     struct workflow_policy workflow;
     bool redis_is_away, replies_are_lost, commits_fail, publishes_fail;
+    size_t attempt_log_ops; /* The trace leaves these out. */
 } rig;
 
 struct sent {

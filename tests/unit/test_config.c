@@ -318,6 +318,7 @@ static void test_forecast(void **unused)
     } cases[] = {
         {"on_unknown: retry, retry: {max_attempts: 6, cap: 30s}", 6, 6 * 20000 + 60000, 43200000},
         {"retry: {max_attempts: 1}", 1, 50000, 43230000},
+        {"retry: {max_attempts: 1}, pending: true", 1, 43230000, 43230000},
         {"retry: {max_attempts: unlimited}", NEVER, 43230000, 43230000},
         /* They start at 0, 2, 6, 10 and 14 s. */
         {"retry: {max_attempts: unlimited, cap: 4s, jitter: none}, timeouts: {total: 14s, settle: 0}", 4, 14000, 14000},

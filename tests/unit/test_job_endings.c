@@ -350,6 +350,17 @@ static void test_an_approval_that_is_rejected_is_compensated(void **unused)
            "calls refund, attempt 1\n");
 }
 
+static void test_only_a_job_that_does_not_succeed_at_once_has_its_attempts_logged(void **unused)
+{
+    (void)unused;
+    start_and_call_a();
+    answer("a", PENSTOCK_DONE);
+    assert_int_equal(rig.attempt_log_ops, 0);
+    SEND(.id = "b");
+    answer("b", PENSTOCK_RETRY);
+    assert_int_equal(rig.attempt_log_ops, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -369,6 +380,7 @@ int main(void)
         STORY(test_dropped_after_waiting),
         STORY(test_a_step_leads_to_the_next),
         STORY(test_an_approval_that_is_rejected_is_compensated),
+        STORY(test_only_a_job_that_does_not_succeed_at_once_has_its_attempts_logged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

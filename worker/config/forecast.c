@@ -56,6 +56,8 @@ struct forecast forecast_type(const struct policy *policy, const struct type_pol
     forecast.life_ms = type->total_ms + settle_ms;
     forecast.busy_ms = min64(forecast.life_ms, forecast_product(forecast.attempts, type->attempt_ms + settle_ms) +
                                                    longest_waits(&type->retry, forecast.attempts - 1));
+    if (type->pending) /* One attempt can take all of it. */
+        forecast.busy_ms = forecast.life_ms;
 
     double rate = most_jobs_per_second(policy, type);
     forecast.rate_is_limit = isfinite(rate);

@@ -18,7 +18,7 @@ export function cancelButton(operation, isRun, after) {
     const result = await ask({
       title: `${verb}: ${operation.id}`,
       body: [
-        h("p", isRun ? "No later step starts, and the steps that took effect are undone." : "It is dropped, even if it has not been sent yet.", " This cannot be taken back."),
+        h("p", isRun ? "No later step starts, and each step that took effect is undone if it has a compensation." : "It is dropped, even if it has not been sent yet.", " This cannot be taken back."),
         h("p.muted", "A call that is running is not interrupted. If it takes effect, the cancellation comes too late.")],
       verb,
       back: "Keep it",

@@ -17,7 +17,7 @@ function story(operation) {
       "Behind entry": entryLink(operation.behind_entry),
       "Held by": lines(operation.held, (sentence) => sentence),
       Attempts: isOnRecord && operation.attempts,
-      [operation.where === "pending" ? "Answer" : "Error"]: operation.error,
+      Error: operation.error,
       "First attempt": time(operation.first_attempt),
       Next: time(operation.due),
       "Idempotency key": isOnRecord && copyable("idempotency key", operation.idempotency_key),
