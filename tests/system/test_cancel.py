@@ -207,3 +207,28 @@ def test_a_cancellation_is_forgotten_after_its_run_has_ended_and_the_id_can_be_u
     flows.wait_ending("again", "done")
     flows.wait_ending("unwritten", "rejected")
     assert (flows.effects("again"), flows.effects("unwritten")) == (["flight", "hotel"], [])
+
+
+def test_a_parked_job_is_dropped_a_blocking_entry_frees_its_key_and_a_pending_job_is_awaited(fleet, gateway):
+    fleet.kafka.create_topic(fleet.topic("results"))
+    job = fleet.job(order={"strict": True}, results=fleet.topic("results"))
+    render = fleet.job("render", pending=True, reconcile=False, on_unknown="review", results=fleet.topic("results"))
+    render["handler"]["http"]["statuses"] = {"202": "pending"}
+    replies = {"first": Reply(400), "long": Reply(202)}
+    gateway.script = lambda call: replies.get(call.id, Reply())
+    fleet.send(["first", "second", "third"], key="account")
+    fleet.send("long", "render")
+    worker = fleet.start()
+    wait_until(lambda: "holds back 2 later jobs" in explain(worker, "first")["summary"])
+    wait_until(lambda: explain(worker, "long", "render").get("where") == "pending")
+    assert "error" not in explain(worker, "long", "render")
+    job["order"] = "key"
+    wait_until(lambda: "overtake its 2 parked" in fleet.cli("check", "--connect").stdout)
+
+    assert cancel(worker, "long", "render") == "not yet known"
+    call(worker, "results", {"job": "render", "id": "long", "tenant": "acme", "outcome": "done"}, status=202)
+    assert [cancel(worker, name) for name in ("second", "first")] == ["cancelled"] * 2
+    done = ("done", None)
+    wait_until(lambda: endings(fleet) == {"first": CANCELLED, "second": CANCELLED, "third": done, "long": done})
+    assert sorted(call.id for call in gateway.calls) == ["first", "long", "third"]
+    assert cancel(worker, "long", "render") == "too late"

@@ -175,6 +175,18 @@ static void compare_shapes(struct census *census, const struct shapes *shapes, s
     }
 }
 
+/* A shape does not say how its types are ordered, but what is parked does. */
+static void note_lost_order(struct ops *ops, const struct fleet_status *fleet, struct deploy_report *out)
+{
+    for (const struct type_status *each = fleet->types; each < fleet->types + fleet->type_count; each++) {
+        const struct type_policy *type = policy_type(&ops->config->policy, bytes_of(each->name));
+        if (type != NULL && each->parked > 0 && !type->order.parks && !type->pending)
+            sentences_add(ops->results, &out->changes,
+                          "lets new jobs of %s overtake its %" PRId64 " parked ones, since `order` is no longer a map",
+                          type->title, each->parked);
+    }
+}
+
 enum penstock_status ops_check_deploy(struct ops *ops, bool deployed, struct deploy_report *out,
                                       struct penstock_error *error)
 {
@@ -204,6 +216,7 @@ enum penstock_status ops_check_deploy(struct ops *ops, bool deployed, struct dep
     if (may_strand_parked && status == PENSTOCK_OK)
         status = count_parked(&census, &left, error);
     count_in_memory(&census, &fleet);
+    note_lost_order(ops, &fleet, out);
     if (census.count > 0 && status == PENSTOCK_OK)
         status = count_entries(&census, error);
     complain(ops->results, &census, out);

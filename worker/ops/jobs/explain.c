@@ -5,6 +5,7 @@
 #include "ops/entries/entry_view.h"
 #include "ops/entries/search.h"
 #include "ops/jobs/run_story.h"
+#include "ops/jobs/unfinished.h"
 #include "ops/status/fleet_status.h"
 #include "ops/status/holds.h"
 
@@ -61,6 +62,8 @@ static enum penstock_status gather(struct inquiry *inquiry, struct penstock_erro
         status = search_run(ops, (struct search){&filter, true, collect, inquiry, 0}, error);
     for (size_t i = 0; i < inquiry->entry_count && status == PENSTOCK_OK; i++) {
         struct entry_view *entry = &inquiry->entries[i];
+        if (entry->line != 0 && entry->open)
+            entry->behind = parked_count(ops, entry->line);
         status = audit_read(ops, entry->winner, &entry->decision, error);
     }
     if (status != PENSTOCK_OK)

@@ -100,6 +100,9 @@ static const char *tell_run(struct arena *arena, const struct run_story *run, co
                                 : " It has no entry, so unless that is on its way, it was erased and "
                                   "nobody can answer; `penstock audit --action erase` would show that.");
     default:
+        if (step->state == RECORD_DONE)
+            return arena_printf(arena, "Step %s took effect, and no attempt at the next is on record.",
+                                step->type->title);
         return arena_printf(arena, "The run is at step %s. %s", step->type->title, step->summary);
     }
 }

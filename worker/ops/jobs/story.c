@@ -83,6 +83,9 @@ void story_tell_entry(struct operation_story *story, const struct findings *find
         story->error = entry->error;
     if (decision == NULL) {
         story->summary = arena_printf(arena, "It is %s. %s", dead ? "dead" : "in review", view_reason(entry->reason));
+        if (entry->behind > 0)
+            story->summary = arena_printf(arena, "%s It holds back %" PRId64 " later job%s of its key.", story->summary,
+                                          entry->behind, entry->behind == 1 ? "" : "s");
         story->next =
             arena_printf(arena, "penstock %s show %s", entry_queue_name(entry->queue), entry_name(entry->name).text);
     } else if (decision->action == AUDIT_CANCELLED) {
