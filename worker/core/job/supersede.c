@@ -1,34 +1,18 @@
 #include "core/job/supersede.h"
 
-#include "base/digest.h"
 #include "base/switches.h"
 #include "core/dispatch/lane.h"
 #include "core/job/phase.h"
+#include "model/latest.h"
 
 #define SWEEP_GAP_MS 1000
-
-static uint64_t word_of(int64_t number)
-{
-    double real = (double)number;
-    uint64_t bits = 0;
-    memcpy(&bits, &real, sizeof bits);
-    return htole64(bits);
-}
 
 void supersede_begin(const struct core *core, struct job *job, struct bytes value)
 {
     const struct job_input *input = &job->input;
-    const struct bytes parts[] = {bytes_of(core->policy->name), job_type_of(job)->name, job_tenant(job), value,
-                                  bytes_of("latest")};
-    unsigned char digest[32];
-    digest_parts(parts, COUNT_OF(parts), digest);
-
     job->latest = xmalloc(sizeof *job->latest);
-    *job->latest = (struct job_latest){.own.words = {[LATEST_TIMESTAMP] = word_of(input->message.timestamp),
-                                                     [LATEST_PARTITION] = word_of(input->first_partition),
-                                                     [LATEST_OFFSET] = word_of(input->message.offset),
-                                                     [LATEST_OPERATION] = htole64(operation_digest(input->key))}};
-    memcpy(job->latest->key, digest, sizeof job->latest->key);
+    *job->latest = (struct job_latest){.own = latest_of(&input->message, input->first_partition, input->key)};
+    latest_key(core->policy->name, job_type_of(job)->name, job_tenant(job), value, job->latest->key);
 }
 
 void supersede_ask(const struct core *core, const struct job *job, struct batch_op *op)
