@@ -32,10 +32,11 @@ def test_only_the_latest_job_of_a_value_runs_and_not_before_it_is_due(fleet, gat
     fleet.send("no-page", "index")
     remind("next-month", "dentist", 30 * 86400)
     remind("too-soon", "barber", 3)
+    due = {"later": remind("later", "barber", 4)}
     fleet.send("started", "remind", key="vet")
     wait_until(lambda: gateway.calls and fleet.read("wait"))
     assert "reason" not in explain("next-month")
-    due = {"earlier": remind("earlier", "dentist", 1), "later": remind("later", "barber", 4)}
+    due["earlier"] = remind("earlier", "dentist", 1)
     fleet.send("after-it-started", "remind", key="vet")
 
     ran = ["last-edit", "other-page", "other-tenant", "earlier", "later", "started", "after-it-started"]
