@@ -76,7 +76,8 @@ static void test_a_log_keeps_the_last_ten_and_an_error_cannot_forge_a_line(void 
 static void test_trace_ids(void **unused)
 {
     (void)unused;
-    static const char *const wrong[] = {"", TRACE, "00-" TRACE "0-00f067aa0ba902b7-01", "00-4bf9-00f067aa0ba902b7-01",
+    static const char *const wrong[] = {"", TRACE, "00-4bf92f3577b34da6a3ce929d0e0e47360-00f067aa0ba902b7-01",
+                                        "00-4bf9-00f067aa0ba902b7-01",
                                         "00-4bf92f3577b34da6 3ce929d0e0e4736-00f067aa0ba902b7-01"};
     struct header header = {bytes_of("traceparent"), bytes_of("00-" TRACE "-00f067aa0ba902b7-01")};
     const struct message message = {.headers = &header, .header_count = 1};
