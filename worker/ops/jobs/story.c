@@ -228,7 +228,7 @@ static const char *tell_wait(struct operation_story *story, const struct finding
     struct arena *arena = findings->ops->results;
     const struct type_policy *type = story->type;
     const struct whereabouts *seen = &findings->seen;
-    bool sighted = seen->step == type && seen->seen != SEEN_FINISHED;
+    bool sighted = seen->step != NULL && seen->step == type && seen->seen != SEEN_FINISHED;
     if (record->pending) {
         story->where = WHERE_PENDING;
         story->due_redis = type->reconciles ? story->due_redis : 0;

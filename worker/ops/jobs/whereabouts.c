@@ -115,7 +115,8 @@ static bool recognise(struct hunt *hunt, const struct message *record, struct en
         !bytes_equal(envelope->tenant, operation->tenant))
         return false;
     const struct type_policy *step = policy_type(&hunt->ops->config->policy, envelope->type);
-    if (step != operation->type && !(operation->is_run && step != NULL && step->workflow == operation->type->workflow))
+    if (step == NULL ||
+        (step != operation->type && !(operation->is_run && step->workflow == operation->type->workflow)))
         return false;
     *out = sighting(hunt, step, &job);
     out->offset = record->offset;
