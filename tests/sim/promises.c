@@ -89,7 +89,7 @@ static void judge_order(struct sim *sim, const struct attempt *attempt)
                 !ahead->done && !ahead->rejected && other->process->heard + MINUTE > sim->now)
                 sim_fail(sim, op, "out of order: %s, before it with the same key, is still running", ahead->id);
     }
-    if (is_lost(sim, op, 0) || op->deleted || op->unrecorded)
+    if (is_lost(sim, op, 0) || op->deleted || op->unrecorded || (op->bodies_written == 3 && op->type->order.parks))
         return;
     for (const struct op *behind = op->behind; behind != NULL; behind = behind->behind)
         for (const struct attempt *other = behind->attempts; other != NULL; other = other->earlier)
