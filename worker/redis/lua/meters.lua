@@ -11,21 +11,57 @@ local function time_to_gain(amount, per_second)
     return per_second > 0 and min(ceil(amount * 1000 / per_second), WAIT_MAX_MS) or WAIT_MAX_MS
 end
 
--- Permits. Stored, for each worker and each pending operation: its id, what it holds, until when, since when it waits, and until when.
+-- Permits. Stored, for each worker: its id, what it holds, until when, since when it waits, and until when.
+-- Pending operations come last, in the same form, and each holds one. They can be thousands, so they stay in one
+-- string. A row that holds DIVIDER precedes them, with bounds on when the first and the last of them lapse.
+local ROW, ROW_SIZE, DIVIDER = '<c8dddd', 40, -1
+
+local function pending_load(meter, rows, first, last)
+    if first <= now then
+        local kept = {}
+        first, last = math.huge, 0
+        for at = 1, #rows, ROW_SIZE do
+            local lapses = read('<d', rows, at + 16)
+            if lapses > now then
+                kept[#kept + 1] = string.sub(rows, at, at + ROW_SIZE - 1)
+                first, last = min(first, lapses), max(last, lapses)
+            end
+        end
+        rows = table.concat(kept)
+    end
+    meter.pending, meter.first_lapse, meter.last_lapse = rows, first, last
+    meter.level = meter.level - #rows / ROW_SIZE
+end
+
+-- With a `keep_ms` of 0 the operation gives its permit back.
+local function pending_set(meter, who, keep_ms)
+    if not meter.pending then pending_load(meter, '', math.huge, 0) end
+    local rows, at = meter.pending, 0
+    repeat at = string.find(rows, who, at + 1, true) until not at or at % ROW_SIZE == 1
+    if at then rows = string.sub(rows, 1, at - 1) .. string.sub(rows, at + ROW_SIZE) end
+    if keep_ms > 0 then
+        local lapses = now + keep_ms
+        rows = rows .. pack(ROW, who, 1, lapses, 0, 0)
+        meter.first_lapse, meter.last_lapse = min(meter.first_lapse, lapses), max(meter.last_lapse, lapses)
+    end
+    meter.pending, meter.level = rows, meter.level - (#rows - #meter.pending) / ROW_SIZE
+end
 
 local function permits_load(old, limit, held, want)
     local meter = { kind = PERMITS, level = limit - held, want = want, held = held }
-    for at = 9, old and #old or 0, 40 do
-        local who, holds, holds_until, since, waits_until = read('<c8dddd', old, at)
-        if who == worker then
+    for at = 9, old and #old or 0, ROW_SIZE do
+        local who, holds, holds_until, since, waits_until = read(ROW, old, at)
+        if holds == DIVIDER then
+            pending_load(meter, string.sub(old, at + ROW_SIZE), holds_until, since)
+            break
+        elseif who == worker then
             if waits_until > now then meter.since, meter.waits_until = since, waits_until end
         else
             if holds_until <= now then holds = 0 end
             local expires = holds > 0 and max(holds_until, waits_until) or waits_until
             if expires > now then
                 meter.level = meter.level - holds
-                meter.others = meter.others or {}
-                meter.others[who] = string.sub(old, at, at + 39)
+                meter.others = (meter.others or '') .. string.sub(old, at, at + ROW_SIZE - 1)
                 meter.expires = max(meter.expires or 0, expires)
             end
             if waits_until > now then
@@ -38,27 +74,18 @@ local function permits_load(old, limit, held, want)
 end
 
 local function permits_save(meter, field, old)
-    local held, waits_until, expires = meter.held, meter.waits_until or 0, meter.expires or 0
-    local others
-    if meter.others and next(meter.others) then
-        others = {}
-        for _, holder in pairs(meter.others) do others[#others + 1] = holder end
-        others = table.concat(others)
+    local held, waits_until, expires, others = meter.held, meter.waits_until or 0, meter.expires or 0, meter.others
+    if meter.pending and meter.pending ~= '' then
+        local divider = pack(ROW, 'pending:', DIVIDER, meter.first_lapse, meter.last_lapse, 0)
+        expires, others = max(expires, meter.last_lapse), (others or '') .. divider .. meter.pending
     end
     if held == 0 and waits_until == 0 then
-        return live_set(field, old, others and expires or 0, others and pack('<d', expires) .. others)
+        return live_set(field, old, expires, others and pack('<d', expires) .. others)
     end
     if waits_until > expires then expires = waits_until end
     if held > 0 and now + lease_ms > expires then expires = now + lease_ms end
     local own = pack('<dc8dddd', expires, worker, held, now + lease_ms, meter.since or 0, waits_until)
     live_set(field, old, expires, others and own .. others or own)
-end
-
-local function permits_hold(meter, who, keep_ms)
-    meter.others = meter.others or {}
-    if meter.others[who] then meter.level = meter.level + 1 end
-    meter.others[who] = keep_ms > 0 and pack('<c8dddd', who, 1, now + keep_ms, 0, 0) or nil
-    if keep_ms > 0 then meter.level, meter.expires = meter.level - 1, max(meter.expires or 0, now + keep_ms) end
 end
 
 -- A bucket. Stored: its level, and when it had that.

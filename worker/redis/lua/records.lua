@@ -96,7 +96,7 @@ local function try_each(meters, swaps_only)
             if not swaps_only then needs_take(meters, detail, i) end
         elseif kind == HOLD then
             local needs, who, keep_ms = needs_at(detail), read('<c8d', expected)
-            for n = 1, #needs - 1, 2 do permits_hold(meters[needs[n]], who, keep_ms) end
+            for n = 1, #needs - 1, 2 do pending_set(meters[needs[n]], who, keep_ms) end
         elseif kind == RAISE then
             if found ~= '' and is_later(found, value) then
                 note(NOTE_DIFFERS, i, found)
