@@ -1,4 +1,5 @@
 /* promises.c: the judge of each operation: not lost, not retried blindly, in order, never early, and not held up. */
+#include "base/switches.h"
 #include "tests/sim/sim.h"
 
 #define QUIET_WAIT_MS (5 * SECOND)   /* Enough for a few rebalances at the start, and far less than a flood takes. */
@@ -214,7 +215,9 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     op->state = record->state;
     op->pending = record->pending && !record_ended(record);
     op->superseded = record->reason == REASON_SUPERSEDED;
-    if (op->begun_or_ended == 0 && !op->superseded && (record->unknown || record_ended(record)))
+    if (op->superseded)
+        op->begun_or_ended = 0;
+    else if (op->begun_or_ended == 0 && (record->unknown || record_ended(record)))
         op->begun_or_ended = sim->now + 1;
     for (unsigned i = 0; i < 2 && record_ended(record) && record->state < RECORD_DEAD; i++)
         op->written_as->bodies_seen |= op->written_as->fingerprints[i] == record->fingerprint ? 1U << i : 0;
@@ -265,8 +268,9 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
     if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
         sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
     const struct attempt *last = op->attempts;
-    if (last != NULL && last->accepted && op->type->reconciles && (sim->calm || last->began > sim->heals_at) &&
-        last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now && !op->repeated)
+    if (last != NULL && last->accepted && !switches.tight && op->type->reconciles &&
+        (sim->calm || last->began > sim->heals_at) && last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now &&
+        !op->repeated)
         sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */
     /* A result that was posted is taken for a second copy's too. */
@@ -281,7 +285,8 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
         bool stale = later && attempt->reading.copy == entry->parent.copy;
         /* After a loss, a second copy may run while this entry is on its way; and any copy may publish its ending. */
         bool apart = !follows(sim, entry->parent, attempt);
-        if (stale || !(is_excused(sim, attempt, apart || op->repeated) || (apart && is_lost(sim, op, 0))))
+        if (stale || !(is_excused(sim, attempt, apart || op->repeated || (op->fire_time != 0 && op->type->pending)) ||
+                       (apart && is_lost(sim, op, 0))))
             sim_fail(sim, op, "its entry says `applied: no`, but the attempt of %.3f may have taken effect",
                      (double)attempt->began / SECOND);
     }

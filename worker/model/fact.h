@@ -6,6 +6,7 @@
 #ifndef PENSTOCK_FACT_H
 #define PENSTOCK_FACT_H
 
+#include "base/switches.h"
 #include "model/record.h"
 
 #define FACTS_MAX 100000 /* In each of the two topics. */
@@ -29,6 +30,11 @@ struct fact {
     int64_t redrives; /* A result is not about the attempts of a later redrive. */
     struct bytes body;
 };
+
+static inline bool fact_is_about(int64_t redrives, const struct record *record)
+{
+    return redrives == ANY_REDRIVES || redrives == record->redrives || MUTANT(take_an_earlier_redrives_result);
+}
 
 /* With its slash. */
 const char *fact_prefix(enum fact_kind kind);

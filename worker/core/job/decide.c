@@ -324,7 +324,7 @@ static struct step next_step(const struct job *job, const struct view *view)
         return save_ending(SAVE_ENDING, known->decided);
     if (leaving)
         return save(SAVE_RECORD);
-    if (job->place != NULL && job->place->result != PENSTOCK_UNKNOWN && record_has_begun(record))
+    if (job_has_result(job))
         return view->confirmed ? just(STEP_TAKE_RESULT) : save(SAVE_CHECK);
     return go_on(job, view);
 }

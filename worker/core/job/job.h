@@ -8,6 +8,7 @@
 #include "core/job/doubt.h"
 #include "model/batch.h"
 #include "model/envelope.h"
+#include "model/fact.h"
 #include "model/parked.h"
 
 /* phase.c has the table of moves between these. */
@@ -189,7 +190,8 @@ struct job_place {
     struct job *job;
     struct list visitor;          /* In parking.visitors. */
     enum penstock_outcome result; /* That was posted for it, or PENSTOCK_UNKNOWN. */
-    struct bytes output;          /* Owned. */
+    int64_t result_redrives;
+    struct bytes output; /* Owned. */
 };
 
 /* Only a job that can be superseded has this. supersede.c writes it. */
@@ -231,6 +233,13 @@ static inline bool job_is_idle(const struct job *job)
 static inline bool job_is_visitor(const struct job *job)
 {
     return job->place != NULL && job->place->how != PLACE_READ;
+}
+
+/* Its record may have moved on since it was fetched. */
+static inline bool job_has_result(const struct job *job)
+{
+    return job->place != NULL && job->place->result != PENSTOCK_UNKNOWN && record_has_begun(&job->known.record) &&
+           fact_is_about(job->place->result_redrives, &job->known.record);
 }
 
 /* Nobody has tried it, or decided about it. */

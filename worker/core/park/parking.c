@@ -84,11 +84,6 @@ int64_t parking_result_at(const struct parking *parking, uint64_t operation)
     return note != NULL ? note->at : -1;
 }
 
-static bool is_about(int64_t redrives, const struct job *job)
-{
-    return redrives == ANY_REDRIVES || redrives == job->known.record.redrives;
-}
-
 static void hear_fact(struct core *core, struct fact *fact, const struct message *record)
 {
     struct parking *parking = core->parking;
@@ -177,8 +172,8 @@ void parking_give_visitors_place(struct core *core, struct job *job, const struc
     place->at = parked->place;
     place->how = job->known.doubt.origin == DOUBT_BROUGHT ? PLACE_MARKED : PLACE_VISITING;
     job->input.ordered = (parked->traits & PARKED_ORDERED) != 0;
-    if (result != NULL && memcmp(result->key, job->input.key, sizeof result->key) == 0 &&
-        (is_about(result->redrives, job) || MUTANT(take_an_earlier_redrives_result))) {
+    if (result != NULL && memcmp(result->key, job->input.key, sizeof result->key) == 0) {
+        place->result_redrives = result->redrives;
         place->result = result->outcome;
         place->output = bytes_copy(result->body);
     }
@@ -217,7 +212,7 @@ void parking_add_to_view(const struct core *core, const struct job *job, struct 
     const struct parking *parking = core->parking;
     const struct fact_note *result = find_fact(parking, FACT_RESULT, operation_digest(job->input.key));
     view->parked_end = parking->end;
-    view->has_result = result != NULL && is_about(result->redrives, job);
+    view->has_result = result != NULL && fact_is_about(result->redrives, &job->known.record);
     view->may_park = true;
     if (job_is_visitor(job) || job->position.partition == NULL)
         return;
