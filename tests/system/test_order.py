@@ -2,10 +2,11 @@
 
 import itertools
 from collections import defaultdict
+from functools import partial
 
 import pytest
 
-from support import Record, Reply, holds_for, ids, wait_until
+from support import Record, Reply, Worker, holds_for, ids, wait_until
 from support.entries import call as api
 
 QUICK = {"attempt": "1s", "settle": "500ms"}
@@ -173,3 +174,46 @@ def test_a_worker_whose_parked_topic_is_made_anew_ends_and_the_next_parks_there(
     fleet.wait_drained()
     fleet.cli("dead", "discard", "--all", "--yes")
     wait_until(lambda: turns(gateway, "later") == ids(3, "later"))
+
+
+@pytest.mark.slow
+def test_strict_order_holds_while_jobs_die_workers_change_and_the_parked_topic_is_compacted(fleet, gateway, redis):
+    troubles = [Reply(400), Reply(429), Reply(429), Reply(500), Reply(500, charge=True), *[Reply(hang=0.01)] * 35]
+    gateway.script = lambda call: troubles[int(call.chance() * len(troubles))]
+    use_small_buffer(fleet)
+    retry = {"max_attempts": "unlimited"}
+    fleet.job(partitions=4, order={"strict": True}, dependency="bank", retry=retry, timeouts=QUICK)
+    fleet.start_many(2)
+    parked, keys = fleet.topic("parked"), ids(30, "key")
+    fleet.kafka.alter_topic(parked, {"segment.ms": 100, "min.cleanable.dirty.ratio": 0.01})
+
+    def redrive_until(count):
+        def redrive():
+            fleet.cli("dead", "redrive", "--all", "--yes", status=None)
+            return len(gateway.ledger) >= count
+
+        wait_until(redrive, f"{count} charges")
+
+    def replace(end):
+        end(fleet.live()[0])
+        fleet.start()
+
+    def stall():
+        worker = fleet.live()[0]
+        worker.freeze()
+        wait_until(lambda: len(fleet.kafka.members(fleet.name)) == 1)
+        worker.thaw()
+
+    def compact():
+        wait_until(lambda: len(fleet.read("parked")) < fleet.kafka.ends(parked)[0] * 0.9, "compaction")
+
+    kill, stop = (partial(replace, end) for end in (Worker.kill, Worker.stop))
+    faults = [kill, redis.client.flushall, stall, stop, compact, kill, redis.client.flushall, kill]
+    for turn, fault in enumerate(faults):
+        fleet.produce(keyed(keys, range(5 * turn, 5 * turn + 5)))
+        redrive_until(len(keys) * (5 * turn + 1))
+        fault()
+    count = 5 * len(faults)
+    redrive_until(len(keys) * count)
+    fleet.assert_charged_once(name for key in keys for name in ids(count, key))
+    assert [turns(gateway, key) for key in keys] == [ids(count, key) for key in keys]

@@ -1,6 +1,7 @@
 """Jobs that a receiver accepts now and finishes later."""
 
 import threading
+from collections import Counter
 
 import pytest
 
@@ -127,3 +128,31 @@ def test_a_pending_job_keeps_its_permit_and_its_key_through_a_crash_and_outlives
     wait_until(end_all)
     assert outcomes(results(fleet, 9)) == dict.fromkeys(ended, "done")
     assert only(6, 3)
+
+
+@pytest.mark.slow
+def test_the_caps_of_tenants_and_dependencies_hold_across_workers_and_shards(fleet, gateway):
+    gateway.script = lambda _: Reply(202)
+    gateway.reconcile_script = lambda call: outcome("pending" if call.id in gateway.charged() else "absent")
+    fleet.config["redis"]["shards"] = 4
+    fleet.config |= {"tenants": {"default": {"concurrency": 2}}, "dependencies": {"farm": {"concurrency": 3}}}
+    pending_job(fleet, partitions=4, reconcile=True, dependency="farm", timeouts={"attempt": "1s", "settle": "500ms"})
+    first, second = fleet.start_many(2)
+    for tenant in ("acme", "globex"):
+        fleet.send(ids(10, tenant), tenant=tenant)
+    changes, ended = {5: first.kill, 10: fleet.start, 15: second.stop}, set()
+
+    def unfinished():
+        calls = [call for call in gateway.calls[:] if call.id not in ended]
+        assert len(calls) <= 3 and all(count <= 2 for count in Counter(call.tenant for call in calls).values())
+        return calls
+
+    for turn in range(20):
+        if turn in changes:
+            changes[turn]()
+            fleet.wait_balanced()
+        call = wait_until(unfinished)[0]
+        holds_for(0.3, unfinished)
+        ended.add(call.id)
+        post(fleet.live()[-1], call.id, tenant=call.tenant)
+    assert outcomes(results(fleet, 20)) == dict.fromkeys(ended, "done")
