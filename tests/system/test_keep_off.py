@@ -24,7 +24,8 @@ def test_only_a_job_that_is_not_done_at_once_has_a_record(fleet, gateway, redis)
     fleet.start_many(2)
     fleet.send([*ids(200), "retried", "unknown", "dead"])
     fleet.assert_charged_once([*ids(200), "retried", "unknown"])
-    assert record_count(redis) == 3 and gateway.peak["tenant:acme"] == 3
+    assert record_count(redis) == 2 * 3  # Each also has its history.
+    assert gateway.peak["tenant:acme"] == 3
     assert [call.id for call in gateway.reconciles] == ["unknown"]
     endings = {result.key.decode(): json.loads(result.value)["ending"] for result in fleet.read("results")}
     assert endings == dict.fromkeys([*ids(200), "retried", "unknown"], "done") | {"dead": "dead"}

@@ -119,13 +119,13 @@ def test_reshard_keeps_every_record_its_expiry_and_the_fleets_trust_in_them(flee
         assert "the fleet's is 1" in told.stderr and ": not known\nIts record could not be read" in told.stdout
         worker.stop()
         before = records(*cluster.nodes)
-        assert len(before) == 201
+        assert len(before) == 202  # The job in review has its history too.
         for old, new in [(1, 4), (4, 3), (3, 1), (1, 2)]:
             fleet.config["redis"]["shards"] = new
             (result,) = fleet.cli_json("reshard")
             assert (result["from"], result["to"], result["may_have_lost_data"]) == (old, new, False)
             after = records(*cluster.nodes)
-            assert after.keys() == before.keys() and 0 < result["moved"] < 201
+            assert after.keys() == before.keys() and 0 < result["moved"] < 202
             for key, (value, ttl_ms) in before.items():
                 assert after[key][0] == value and (ttl_ms - 600_000 < after[key][1] <= DAY_MS + 1000)
                 assert (after[key][1] < 0) == (ttl_ms < 0)
