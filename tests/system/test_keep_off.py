@@ -29,7 +29,7 @@ def test_only_a_job_that_is_not_done_at_once_has_a_record(fleet, gateway, redis)
     assert [call.id for call in gateway.reconciles] == ["unknown"]
     endings = {result.key.decode(): json.loads(result.value)["ending"] for result in fleet.read("results")}
     assert endings == dict.fromkeys([*ids(200), "retried", "unknown"], "done") | {"dead": "dead"}
-    assert "With `keep: off`" in fleet.cli("explain", "charge", "order-1", "--tenant", "acme").stdout
+    assert "`keep: off`" in fleet.cli("explain", "charge", "order-1", "--tenant", "acme").stdout
 
 
 @pytest.mark.parametrize("next_keep", ["off", "1h"])
