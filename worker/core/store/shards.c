@@ -321,7 +321,7 @@ struct batch *shards_next_answered(struct shards *shards)
     uint64_t epoch = fleet_epoch(shards);
     whole->status = trip->status == BATCH_OK && whole->epoch != epoch ? BATCH_EPOCH : trip->status;
     /* One shard refused its part, and another had carried out its own. */
-    if (whole->status == BATCH_EPOCH && trip->wrote && !MUTANT(take_half_a_batch_for_none))
+    if (whole->status == BATCH_EPOCH && trip->wrote)
         whole->status = BATCH_LOST;
     whole->epoch = epoch;
     whole->epoch_redis = shards->each[FIRST_SHARD].epoch_redis;
