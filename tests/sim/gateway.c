@@ -120,6 +120,10 @@ static int64_t accept_for_later(struct sim *sim, struct attempt *attempt)
     attempt->result.outcome = PENSTOCK_PENDING;
     attempt->accepted = true;
     attempt->lands = type->on_unknown != UNKNOWN_REVIEW || type->reconciles || chance(sim, 60);
+    /* It stands by a failure that it has posted, until a person redrives the job. */
+    for (const struct attempt *other = attempt->op->attempts; other != NULL; other = other->earlier)
+        if (other->accepted && !other->lands && other->grant.redrives == attempt->grant.redrives)
+            attempt->lands = attempt->open = false;
     attempt->lands_at = sim->now + draw(sim, 0, chance(sim, 20) ? 50 : 20 * SECOND);
     if (chance(sim, type->reconciles ? 40 : 90)) {
         sim->pending++;

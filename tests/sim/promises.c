@@ -272,13 +272,11 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
         (sim->calm || last->began > sim->heals_at) && last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now &&
         !op->repeated)
         sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
-    if (envelope->reason == REASON_FAILED && op->type->pending && last != NULL && last->grant.redrives < entry->redrives &&
-        !op->repeated && !is_lost(sim, op, 0))
+    if (envelope->reason == REASON_FAILED && op->type->pending && last != NULL &&
+        last->grant.redrives < entry->redrives && !op->repeated && !is_lost(sim, op, 0))
         sim_fail(sim, op, "its redrive failed without an attempt");
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */
-    /* A result that was posted is taken for a second copy's too. */
-    bool posted = op->type != NULL && op->type->pending && op->repeated && is_lost(sim, op, 0);
-    if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless || posted)
+    if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless)
         return;
     for (struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier) {
         if (!attempt->open || attempt->grant.redrives > entry->redrives)

@@ -97,7 +97,7 @@ void judge_sequel(struct sim *sim, const struct op *op)
     if (has_two_courses(sim, op) || (type->compensates && !op->done))
         return;
     const struct op *sequel = step_of(sim, op, op->done && !op->rejected ? type->next : type->undo);
-    if (op->done && op->rejected && (type->next != NULL ? step_of(sim, op, type->next)->copies > 0 : op->lost >= 0))
+    if (op->done && op->rejected && step_of(sim, op, type->next) != NULL && step_of(sim, op, type->next)->copies > 0)
         return; /* Redis forgot the one before the other was written. */
     if (sequel != NULL && sequel->copies == 0)
         sim_fail(sim, op, "lost: the run never went on to %s", sequel->type->name);

@@ -201,7 +201,7 @@ void reservation_release(struct core *core, struct job *job, const struct result
 void reservation_keep(struct core *core, struct job *job)
 {
     struct limit *limits[LIMITS_OF_A_JOB];
-    if (job->attempt.keeps_permits || MUTANT(free_the_permits_before_they_are_held))
+    if (job->attempt.keeps_permits)
         return;
     for (size_t i = limits_of(core, job, limits); i-- > 0;)
         take(core->limits, limits[i]);
