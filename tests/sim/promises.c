@@ -241,6 +241,19 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     }
 }
 
+static void judge_pending_entry(struct sim *sim, const struct copy *entry, const struct envelope *envelope)
+{
+    struct op *op = entry->op;
+    const struct attempt *last = op->attempts;
+    if (last != NULL && last->accepted && !switches.tight && op->type->reconciles &&
+        (sim->calm || last->began > sim->heals_at) && last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now &&
+        !op->repeated)
+        sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
+    if (envelope->reason == REASON_FAILED && last != NULL && last->grant.redrives < entry->redrives && !op->repeated &&
+        !is_lost(sim, op, 0))
+        sim_fail(sim, op, "its redrive failed without an attempt");
+}
+
 void judge_entry(struct sim *sim, const struct process *process, const struct copy *entry,
                  const struct envelope *envelope, const struct message *job)
 {
@@ -267,14 +280,8 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
         sim_fail(sim, op, "its entry has the wrong reason, %s", reason_name(envelope->reason));
     if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
         sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
-    const struct attempt *last = op->attempts;
-    if (last != NULL && last->accepted && !switches.tight && op->type->reconciles &&
-        (sim->calm || last->began > sim->heals_at) && last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now &&
-        !op->repeated)
-        sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
-    if (envelope->reason == REASON_FAILED && op->type->pending && last != NULL &&
-        last->grant.redrives < entry->redrives && !op->repeated && !is_lost(sim, op, 0))
-        sim_fail(sim, op, "its redrive failed without an attempt");
+    if (op->type != NULL && op->type->pending)
+        judge_pending_entry(sim, entry, envelope);
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */
     if (envelope->unknown || envelope->reason == REASON_CONFLICT || nameless)
         return;
