@@ -382,7 +382,7 @@ def test_a_released_fleet_is_resharded_and_its_workers_are_kept_out_until_it_is_
     fleet.assert_charged_once(ids(150))
     newer.stop()
     del fleet.config["redis"]["shards"]
-    fleet.cli("reshard")
+    wait_until(lambda: fleet.cli("reshard", status=None).returncode == 0, "the killed worker to count no longer")
     fleet.send(ids(200))
     fleet.start(program=release.program)
     fleet.assert_charged_once(ids(200))
