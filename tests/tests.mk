@@ -86,15 +86,14 @@ $(BUILD)/tests/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/internal.a
 fuzz: ## Fuzz each parser for FUZZ_SECONDS (ONLY=name for one)
 	@$(MAKE) SANITIZE=fuzzer CC=clang run-fuzz
 
-run-fuzz: $(FUZZERS)
+run-fuzz: $(FUZZERS:%=%.run)
 	@test -n "$^" || { echo "There is no tests/fuzz/fuzz_$(ONLY).c."; exit 1; }
-	@for fuzzer in $^; do \
-		seeds=tests/fuzz/seeds/$${fuzzer##*/fuzz_}; test -d $$seeds || seeds=; \
-		mkdir -p $$fuzzer.corpus; \
-		$$fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$$fuzzer. $$fuzzer.corpus $$seeds \
-			> $$fuzzer.log 2>&1 || { tail -n 60 $$fuzzer.log; exit 1; }; \
-		echo "$${fuzzer##*/}: $$(tail -n 1 $$fuzzer.log)"; \
-	done
+
+$(FUZZERS:%=%.run): %.run: %
+	@mkdir -p $<.corpus
+	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$<. $<.corpus \
+		$(wildcard tests/fuzz/seeds/$(<F:fuzz_%=%)) > $<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
+	@echo "$(<F): $$(tail -n 1 $<.log)"
 
 # ---- Lint ----
 

@@ -34,6 +34,7 @@ struct trip {
     struct batch *parts; /* One for each shard. */
     struct batch_op ops[OPS_MAX];
     uint16_t origins[OPS_MAX]; /* For each of those, its place in the whole. */
+    uint64_t clock_epoch;      /* Of the server that gave the time. */
 };
 
 struct shards {
@@ -301,8 +302,10 @@ void shards_take_answer(struct shards *shards, const struct batch *part)
     trip->status = part->status > trip->status ? part->status : trip->status;
     if (part->status != BATCH_LOST) {
         learn(&shards->each[part->shard], part, shards->now->mono);
-        if (trip->round == ROUND_LIMITS)
+        if (trip->round == ROUND_LIMITS) {
             trip->whole->time_redis = part->time_redis;
+            trip->clock_epoch = part->epoch;
+        }
         for (const struct batch_op *op = part->ops; op < part->ops + part->op_count; op++)
             if (part->status == BATCH_OK || op->kind == OP_PUT)
                 take_op(trip, &trip->whole->ops[trip->origins[op - trip->ops]], op);
@@ -322,6 +325,9 @@ struct batch *shards_next_answered(struct shards *shards)
     whole->status = trip->status == BATCH_OK && whole->epoch != epoch ? BATCH_EPOCH : trip->status;
     /* One shard refused its part, and another had carried out its own. */
     if (whole->status == BATCH_EPOCH && trip->wrote)
+        whole->status = BATCH_LOST;
+    /* The first shard was replaced meanwhile, and the time is its predecessor's. */
+    if (trip->clock_epoch != shards->each[FIRST_SHARD].epoch && !MUTANT(date_a_new_epoch_by_the_old_clock))
         whole->status = BATCH_LOST;
     whole->epoch = epoch;
     whole->epoch_redis = shards->each[FIRST_SHARD].epoch_redis;
