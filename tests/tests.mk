@@ -43,8 +43,9 @@ $(BUILD)/tests/system/workers/%: $(BUILD)/obj/tests/system/workers/%.o $(BUILD)/
 	@mkdir -p $(@D)
 	@$(LINK)
 
-# The tests mostly wait, so more of them run at once than there are cores.
-PROCESSES ?= 4
+# The tests mostly wait, so more of them run at once than there are cores. Those of `make test` wait the most.
+PROCESSES ?= $(if $(filter test,$(MAKECMDGOALS)),5,4)
+export PROCESSES
 PYTEST = PENSTOCK_BUILD=$(BUILD) $(PYTHON) -m pytest -n $(PROCESSES)
 
 system: all $(TEST_WORKERS) $(TEST_PROGRAMS) ## Run the system tests (ARGS='-k name' for some)
