@@ -19,8 +19,8 @@
 
 struct scheduler {
     struct list gated;
-    struct list
-        asking; /* Pending jobs, queued for their reconcilers. No cap holds them, so they are in no lane's queue. */
+    /* Pending jobs, queued for their reconcilers. No cap holds them, so they are in no lane's queue. */
+    struct list asking;
     struct job *alone; /* It may have crashed a worker, so nothing runs beside it. */
 };
 

@@ -97,6 +97,16 @@ static int64_t walk(struct core *core, struct lane *lane, bool acts)
     return found;
 }
 
+static int64_t walk_lanes(struct core *core, struct job_type *type, struct lane *only, bool acts)
+{
+    if (only != NULL)
+        return walk(core, only, acts);
+    int64_t found = 0;
+    LIST_EACH (link, &type->lanes)
+        found += walk(core, CONTAINER_OF(link, struct lane, link), acts);
+    return found;
+}
+
 int64_t stuck_keys_make_room(struct core *core, struct job_type *type, struct lane *only)
 {
     struct share *share = only != NULL ? &only->share : &type->share;
@@ -104,14 +114,8 @@ int64_t stuck_keys_make_room(struct core *core, struct job_type *type, struct la
         return max64(share->unstick_mono, core->now.mono + LOOK_GAP_MS);
     share->unstick_mono = core->now.mono + LOOK_GAP_MS;
 
-    int64_t found = 0;
-    for (int acts = 0; acts <= (found > 0 && found >= share->held / 4); acts++) {
-        if (only != NULL) {
-            found = walk(core, only, acts);
-            continue;
-        }
-        LIST_EACH (link, &type->lanes)
-            found += walk(core, CONTAINER_OF(link, struct lane, link), acts);
-    }
+    int64_t found = walk_lanes(core, type, only, false);
+    if (found > 0 && found >= share->held / 4)
+        walk_lanes(core, type, only, true);
     return share->unstick_mono;
 }

@@ -269,7 +269,6 @@ static void sweep(struct fact_duties *duties, struct round *round)
     }
     if (duties->ended_count > 4 * FACTS_MAX) {
         marks_free(&duties->ended);
-        duties->ended = (struct marks){0};
         duties->ended_count = 0;
     }
 }
