@@ -191,13 +191,21 @@ void kafka_io_put_state(struct kafka_io *kafka_io, const struct message *record)
     producer_send(kafka_io->producer, kafka_io->options.config->policy.topics[TOPIC_STATE], 0, record, NULL);
 }
 
+/* At once, since a worker that stops just after its moves must leave word of them for the next. */
 static void tell_recall(struct kafka_io *kafka_io)
 {
     struct recall news = core_take_recall(kafka_io->options.core), *last = &kafka_io->recall;
     last->away_until_wall = news.away_until_wall != 0 ? news.away_until_wall : last->away_until_wall;
     last->asked_wall = news.asked_wall != 0 ? news.asked_wall : last->asked_wall;
-    recall_record_write(kafka_io, kafka_io->recall_failed ? *last : news);
+    recall_record_write(kafka_io, news);
+}
+
+static void retell_recall(struct kafka_io *kafka_io)
+{
+    if (!kafka_io->recall_failed)
+        return;
     kafka_io->recall_failed = false;
+    recall_record_write(kafka_io, kafka_io->recall);
 }
 
 enum penstock_status kafka_io_new(struct kafka_io **out, const struct kafka_io_options *options,
@@ -245,10 +253,11 @@ enum penstock_status kafka_io_poll(struct kafka_io *kafka_io, int64_t now_mono, 
         return PENSTOCK_EFAILED;
     if (!kafka_io->looking && now_mono >= kafka_io->look_mono)
         holdings_look_up(kafka_io);
+    tell_recall(kafka_io);
     if (now_mono >= kafka_io->watch_mono) {
         kafka_io->watch_mono = now_mono + WATCH_MS;
         log_watch_tell_ends(kafka_io, now_mono);
-        tell_recall(kafka_io);
+        retell_recall(kafka_io);
         background_set_reads_ready(kafka_io->options.background, kafka_io->joined && kafka_io->asks_for_ready);
     }
     enum penstock_status status = group_poll(kafka_io->group, now_mono, error);
