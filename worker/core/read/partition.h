@@ -65,7 +65,7 @@ struct partition {
     int64_t lease_end_mono, commit_mono;
     int64_t release_mono; /* Not 0: it is about to be revoked, by then at the latest. */
     bool fenced;          /* Some of its jobs wait until a commit succeeds. */
-    int64_t holes_redis;  /* No offset between two ranges of a cursor's `todo` was finished earlier. */
+    int64_t holes_redis;  /* No job ended earlier that is between two ranges of a `todo`, or was inherited. */
 };
 
 struct partitions {

@@ -103,6 +103,9 @@ static void gather(struct core *core, struct partition *partition, struct checkp
         checkpoint->offset = min64(checkpoint->offset, ranges_at(unfinished, 0).start);
         any_inherited |= inherited[i] > 0;
     }
+    /* A job that was found to be finished here may have ended under an earlier owner. */
+    for (size_t i = 0; i < partition->cursor_count && !MUTANT(date_an_inherited_ending_by_its_reading); i++)
+        holes |= checkpoint->offset < partition->cursors[i]->doubt.inherited;
     if (!holes && !any_inherited && !list_linked(&partition->steered))
         partition->holes_redis = NEVER;
 

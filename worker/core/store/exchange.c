@@ -163,7 +163,8 @@ void exchange_add_save(struct exchange *exchange, struct core *core, struct job 
     struct batch_op *op = add_op(exchange, job, save->kind == SAVE_DONE ? OP_PUT : OP_SWAP, &record);
     op->keep_ms = ending_keep_ms(&record, job_policy(job));
     /* The job that went on in its place may wait that long before it looks, and counts on the record not expiring. */
-    if (op->keep_ms > 0 && save->kind == SAVE_DONE && job->position.partition == NULL)
+    if (op->keep_ms > 0 && record.state == RECORD_DONE && job->position.partition == NULL &&
+        !MUTANT(expire_a_late_result_like_any_other))
         op->keep_ms += job_policy(job)->total_ms;
 }
 
