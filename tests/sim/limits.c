@@ -88,7 +88,7 @@ bool judge_gauges(struct sim *sim, struct process *process)
     uint32_t overruns = (uint32_t)min64(process->overruns,
                                         (int64_t)sim->policy->slots * (sim->seed > BUNDLE_SEEDS ? SIM_BUNDLE_MAX : 1));
     /* Parked jobs have an eighth on top, and so have those that are leaving with their partitions. */
-    uint32_t visitors = sim->controls ? 2 * (sim->policy->buffer_jobs / 8 + 1) : 0;
+    uint32_t visitors = sim->controls ? 2 * visitors_max(sim) : 0;
     int64_t most_bytes = sim->policy->buffer_bytes + (sim->controls ? sim->policy->buffer_bytes / 8 + 4096 : 0);
     if (report->buffer_jobs > sim->policy->buffer_jobs + overruns + visitors || report->buffer_bytes > most_bytes)
         sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,

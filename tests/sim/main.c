@@ -21,6 +21,15 @@
 
 struct switches switches;
 
+/* Seeds that `sim fixed` runs besides. A change to what is drawn gives them other stories. */
+static const uint64_t once_failed[] = {
+    5541,  /* A lane's doubt must outlast the flattening of a checkpoint, */
+    7909,  /* and a late result must not send a run on by a second list of steps. */
+    13738, /* A late result's record must outlast the job that went on in its place, even once it is published. */
+    48345, /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
+    64021, /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
+};
+
 static uint64_t tallies[TALLY_COUNT];
 static unsigned passed, failed;
 static bool digesting;
@@ -80,7 +89,6 @@ static void run_fixed(void)
         try_seed(seed, true);
     for (uint64_t seed = 1; seed <= FIXED_SEEDS / 10 && failed == 0; seed++)
         try_seed(BUNDLE_SEEDS + seed, true);
-    static const uint64_t once_failed[] = {5541, 7909};
     for (size_t i = 0; i < COUNT_OF(once_failed) && failed == 0; i++)
         try_seed(once_failed[i], true);
     if (failed == 0 && print_tallies() > 0) {

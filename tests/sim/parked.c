@@ -86,6 +86,7 @@ int64_t parked_append(struct sim *sim, struct copy *copy)
         tally(sim, TALLY_PARKED);
         TRACE(sim, NULL, copy->op, "copy %u (from %u) is parked as %.*s, traits %u", copy->number, copy->parent.copy,
               BYTES_ARG(copy->message.key), parked.traits);
+        copy->parked = true;
         copy->log = home_of(sim, &parked);
         copy->op->copies++;
         copy->op->live_copies++;

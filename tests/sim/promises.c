@@ -241,14 +241,27 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     }
 }
 
-static void judge_pending_entry(struct sim *sim, const struct copy *entry, const struct envelope *envelope)
+/* For how long, at most, calls for parked jobs have filled the room that the process has for such jobs. */
+static int64_t room_full_ms(const struct sim *sim, const struct process *process, int64_t since)
+{
+    int64_t held_ms = 0;
+    for (const struct attempt *attempt = sim->attempts; attempt != NULL; attempt = attempt->previous)
+        if (attempt->process == process && sim->copies[attempt->reading.copy]->parked)
+            held_ms += max64(min64(attempt->over, sim->now) - max64(attempt->began, since), 0);
+    return held_ms / visitors_max(sim);
+}
+
+static void judge_pending_entry(struct sim *sim, const struct process *process, const struct copy *entry,
+                                const struct envelope *envelope)
 {
     struct op *op = entry->op;
     const struct attempt *last = op->attempts;
-    if (last != NULL && last->accepted && !switches.tight && op->type->reconciles &&
-        (sim->calm || last->began > sim->heals_at) && last->began + MINUTE + sim->skew_max - sim->skew_min < sim->now &&
-        !op->repeated)
-        sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
+    if (last != NULL && last->accepted && !switches.tight && op->type->reconciles && !op->repeated &&
+        (sim->calm || last->began > sim->heals_at)) {
+        int64_t excused_ms = sim->skew_max - sim->skew_min + room_full_ms(sim, process, last->began);
+        if (sim->now - last->began > MINUTE + excused_ms)
+            sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
+    }
     if (envelope->reason == REASON_FAILED && last != NULL && last->grant.redrives < entry->redrives && !op->repeated &&
         !is_lost(sim, op, 0))
         sim_fail(sim, op, "its redrive failed without an attempt");
@@ -281,7 +294,7 @@ void judge_entry(struct sim *sim, const struct process *process, const struct co
     if (envelope->record.size > 0 && sim->copies[entry->parent.copy]->log->owner != process)
         sim_fail(sim, op, "%s files an entry from a partition that it no longer owns", process->name);
     if (op->type != NULL && op->type->pending)
-        judge_pending_entry(sim, entry, envelope);
+        judge_pending_entry(sim, process, entry, envelope);
     if (envelope->reason == REASON_FAILED && op->type != NULL && !op->type->compensates)
         judge_failed(sim, op);
     bool nameless = envelope->reason == REASON_UNMATCHED && op->repeated; /* It speaks of its own copy alone. */

@@ -213,6 +213,7 @@ struct copy {
     struct reading parent;
     uint32_t number, redrives, hops;
     int64_t made; /* When its publisher let go of it. */
+    bool parked;  /* It is in the parked topic, and `log` is its home. */
 };
 
 /* The log as a reader knows it. */
@@ -475,6 +476,12 @@ static inline void tally(struct sim *sim, enum tally which)
 static inline int64_t wall_clock(const struct sim *sim, const struct process *process)
 {
     return sim->origin + sim->now + process->host->skew;
+}
+
+/* How many parked jobs a worker may have in memory. */
+static inline uint32_t visitors_max(const struct sim *sim)
+{
+    return sim->policy->buffer_jobs / 8 + 1;
 }
 
 /* So little commit metadata that a checkpoint with lanes must give them up. */
