@@ -23,11 +23,12 @@ struct switches switches;
 
 /* Seeds that `sim fixed` runs besides. A change to what is drawn gives them other stories. */
 static const uint64_t once_failed[] = {
-    5541,  /* A lane's doubt must outlast the flattening of a checkpoint, */
-    7909,  /* and a late result must not send a run on by a second list of steps. */
-    13738, /* A late result's record must outlast the job that went on in its place, even once it is published. */
-    48345, /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
-    64021, /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
+    5541,   /* A lane's doubt must outlast the flattening of a checkpoint, */
+    7909,   /* and a late result must not send a run on by a second list of steps. */
+    13738,  /* A late result's record must outlast the job that went on in its place, even once it is published. */
+    48345,  /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
+    64021,  /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
+    404702, /* An unmatched job is redriven after its other copy has run as another job type. */
 };
 
 static uint64_t tallies[TALLY_COUNT];

@@ -11,7 +11,7 @@
 #define POLL_MS 250
 #define TAKEOVER_GRACE_MS 1000
 
-/* A user's record that nothing has been done about, even if it has since been delayed or handed over. */
+/* A user's record that nothing has been done about, even if it has since been delayed, handed over or redriven. */
 static bool is_untouched_record(const struct job *job)
 {
     const struct envelope *carried = job->input.carried;
@@ -21,7 +21,11 @@ static bool is_untouched_record(const struct job *job)
                       !record->unknown && (carried == NULL || carried->record.size == 0);
     if (job->known.recordless || (!taken_back && (record->state != RECORD_NONE || job->known.stored.size > 0)))
         return false;
-    return carried == NULL || (job->input.begins_run && carried->entry == 0 && carried->schedule.size == 0);
+    if (carried == NULL)
+        return true;
+    /* Whoever redrives a job that had no record, such as an unmatched one, has not said that it may run twice. */
+    bool undecided = carried->entry == 0 || (carried->verdict == VERDICT_REDRIVE && !MUTANT(redrive_without_a_guard));
+    return job->input.begins_run && undecided && carried->schedule.size == 0;
 }
 
 /* Its tenant and id as that type. False if it has none, and so was never started as that. */
