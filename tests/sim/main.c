@@ -9,14 +9,14 @@
 #include "tests/sim/sim.h"
 
 #define USAGE                                                                                                          \
-    "usage: sim COUNT [FIRST]   runs COUNT seeds, from 1 or FIRST, and stops at the first that fails\n"                \
-    "       sim all COUNT [FIRST]  goes on, with one line for each that fails\n"                                       \
-    "       sim fixed           runs a few hundred, which must cover everything\n"                                     \
-    "       sim digest COUNT    prints a digest of the cores' effects in each seed\n"                                  \
-    "       sim trace SEED      shows all that happens in one\n"                                                       \
+    "usage: sim COUNT [FIRST]         runs COUNT seeds, from 1 or FIRST, and stops at the first that fails\n"          \
+    "       sim all COUNT [FIRST]     goes on, with one line for each that fails\n"                                    \
+    "       sim digest COUNT [FIRST]  prints a digest of the cores' effects in each seed\n"                            \
+    "       sim fixed                 runs a few hundred, which must cover everything\n"                               \
+    "       sim trace SEED            shows all that happens in one\n"                                                 \
     "Seeds above 1000000 have batches. A tenth as many of those are run after any others.\n"                           \
     "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name breaks one of its rules.\n"             \
-    "WITH='shards split' passes over the seeds that lack any of those; world.c has the words.\n"
+    "WITH='shards split' passes over the seeds that lack any of those; run.c has the words.\n"
 #define FIXED_SEEDS 400
 
 struct switches switches;
@@ -31,9 +31,9 @@ static const uint64_t once_failed[] = {
     404702, /* An unmatched job is redriven after its other copy has run as another job type. */
 };
 
+static enum { MODE_FIRST_FAILURE, MODE_ALL, MODE_DIGEST } mode;
 static uint64_t tallies[TALLY_COUNT];
 static unsigned passed, failed;
-static bool digesting;
 static char last_words[96];
 
 static void say_last_words(int number)
@@ -48,26 +48,39 @@ static struct sim *run(uint64_t seed, enum tracing tracing, uint32_t focus)
     static struct sim sim;
     (void)snprintf(last_words, sizeof last_words, "seed %llu crashed; `make sim TRACE=%llu` shows how\n",
                    (unsigned long long)seed, (unsigned long long)seed);
-    sim = (struct sim){.seed = seed, .tallies = tallies, .digesting = digesting, .tracing = tracing, .focus = focus};
+    sim = (struct sim){.seed = seed, .tallies = tallies, .tracing = tracing, .focus = focus};
+    sim.digesting = mode == MODE_DIGEST;
     sim.wanted = getenv("WITH");
     sim_run(&sim);
     return &sim;
 }
 
-static void try_seed(uint64_t seed, bool explain)
+static void try_seed(uint64_t seed)
 {
+    if (mode == MODE_FIRST_FAILURE && failed > 0)
+        return;
     const struct sim *sim = run(seed, TRACE_NONE, 0);
+    if (mode == MODE_DIGEST)
+        printf("%llu %016llx\n", (unsigned long long)seed, (unsigned long long)sim->effects);
     if (sim->failure[0] == '\0') {
         passed += !sim->skipped;
         return;
     }
     failed++;
-    if (explain) {
+    if (mode == MODE_FIRST_FAILURE) {
         sim = run(seed, TRACE_FOCUS, sim->focus);
         printf("That is what bears on the failure; `make sim TRACE=%llu` shows everything.\n",
                (unsigned long long)seed);
     }
     printf("seed %llu failed: %s\n", (unsigned long long)seed, sim->failure);
+}
+
+static void try_seeds(uint64_t count, uint64_t first)
+{
+    for (uint64_t i = 0; i < count; i++)
+        try_seed(first + i);
+    for (uint64_t i = 0; i < count / 10 && first <= BUNDLE_SEEDS; i++)
+        try_seed(BUNDLE_SEEDS + first + i);
 }
 
 /* Returns how many things never happened. */
@@ -86,16 +99,34 @@ static unsigned print_tallies(void)
 
 static void run_fixed(void)
 {
-    for (uint64_t seed = 1; seed <= FIXED_SEEDS && failed == 0; seed++)
-        try_seed(seed, true);
-    for (uint64_t seed = 1; seed <= FIXED_SEEDS / 10 && failed == 0; seed++)
-        try_seed(BUNDLE_SEEDS + seed, true);
-    for (size_t i = 0; i < COUNT_OF(once_failed) && failed == 0; i++)
-        try_seed(once_failed[i], true);
+    try_seeds(FIXED_SEEDS, 1);
+    for (size_t i = 0; i < COUNT_OF(once_failed); i++)
+        try_seed(once_failed[i]);
     if (failed == 0 && print_tallies() > 0) {
         printf("Something that is counted above never happened.\n");
         failed++;
     }
+}
+
+static bool read_number(const char *text, uint64_t *out)
+{
+    int64_t number;
+    if (!bytes_to_int(bytes_of(text), &number) || number < 0)
+        return false;
+    *out = (uint64_t)number;
+    return true;
+}
+
+/* False if the arguments are not COUNT [FIRST]. */
+static bool run_range(int argc, char **argv)
+{
+    uint64_t count, first = 1;
+    if (argc < 1 || argc > 2 || !read_number(argv[0], &count) || (argc == 2 && !read_number(argv[1], &first)))
+        return false;
+    try_seeds(count, first);
+    if (mode != MODE_FIRST_FAILURE || failed == 0)
+        (void)print_tallies();
+    return true;
 }
 
 int main(int argc, char **argv)
@@ -106,27 +137,16 @@ int main(int argc, char **argv)
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     (void)sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words, .sa_flags = (int)SA_RESETHAND}, NULL);
     switches = (struct switches){getenv("MUTANT"), getenv("TIGHT") != NULL};
-    bool all = argc > 2 && strcmp(argv[1], "all") == 0;
-    int64_t count = 0;
-    int64_t first = 1;
-    if (argc == 2 && strcmp(argv[1], "fixed") == 0) {
+
+    const char *command = argc > 1 ? argv[1] : "";
+    uint64_t seed;
+    if (argc == 3 && strcmp(command, "trace") == 0 && read_number(argv[2], &seed))
+        return run(seed, TRACE_ALL, 0)->failure[0] != '\0';
+    mode = strcmp(command, "all") == 0 ? MODE_ALL : strcmp(command, "digest") == 0 ? MODE_DIGEST : MODE_FIRST_FAILURE;
+    int skipped = mode == MODE_FIRST_FAILURE ? 1 : 2;
+    if (argc == 2 && strcmp(command, "fixed") == 0) {
         run_fixed();
-    } else if (argc == 3 && strcmp(argv[1], "trace") == 0 && bytes_to_int(bytes_of(argv[2]), &first)) {
-        return run((uint64_t)first, TRACE_ALL, 0)->failure[0] != '\0';
-    } else if (argc == 3 && strcmp(argv[1], "digest") == 0 && bytes_to_int(bytes_of(argv[2]), &count)) {
-        digesting = true;
-        for (int64_t seed = 1; seed <= count; seed++)
-            printf("%lld %016llx\n", (long long)seed, (unsigned long long)run((uint64_t)seed, TRACE_NONE, 0)->effects);
-        return 0;
-    } else if (argc > 1 && argc < 4 + all && bytes_to_int(bytes_of(argv[1 + all]), &count) &&
-               (argc == 2 + all || bytes_to_int(bytes_of(argv[2 + all]), &first))) {
-        for (int64_t i = 0; i < count && (all || failed == 0); i++)
-            try_seed((uint64_t)(first + i), !all);
-        for (int64_t i = 0; i < count / 10 && first <= BUNDLE_SEEDS && (all || failed == 0); i++)
-            try_seed((uint64_t)(BUNDLE_SEEDS + first + i), !all);
-        if (all || failed == 0)
-            (void)print_tallies();
-    } else {
+    } else if (!run_range(argc - skipped, argv + skipped)) {
         (void)fputs(USAGE, stderr);
         return 2;
     }

@@ -5,7 +5,8 @@ TEST_TARGETS += sim-fixed
 SEEDS ?= 10000
 FIRST ?= 1
 SIM := $(BUILD)/tests/sim/sim
-SIM_SOURCES := $(wildcard tests/sim/*.c) $(filter $(addprefix worker/,base/% model/% core/% schedule/%),$(SOURCES))
+SIM_SOURCES := $(wildcard tests/sim/*.c tests/sim/*/*.c) \
+	$(filter $(addprefix worker/,base/% model/% core/% schedule/%),$(SOURCES))
 SIM_OBJECTS := $(SIM_SOURCES:%.c=$(BUILD)/sim-obj/%.o)
 SIM_RUN = $(SIM) $(if $(TRACE),trace $(TRACE),$(SEEDS) $(FIRST))
 
@@ -25,7 +26,7 @@ sim: $(SIM) ## Run the simulator on SEEDS seeds from FIRST (TRACE=seed shows one
 	@$(SIM_RUN)
 
 sim-digest: $(SIM)
-	@$(SIM) digest $(SEEDS)
+	@$(SIM) digest $(SEEDS) $(FIRST)
 
 # A hundred jobs never reach some of the core's bounds, so this makes them tiny.
 sim-tight: $(SIM)

@@ -1,21 +1,8 @@
-/* group.c: the consumer group, with its rebalances, session timeouts and commits. */
-#include "tests/sim/sim.h"
+/* group.c: the consumer group, with its rebalances and session timeouts. */
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
-#define METADATA_MAX 4096
 #define PARTING_POLL_MS 20
-
-struct request {
-    struct process *process;
-    uint32_t generation;
-    struct commits copy;
-    struct memory *memories;  /* One for each commit. */
-    struct commits *original; /* NULL for a member's last commits, which get no answer. */
-};
-
-static bool is_heard(const struct sim *sim, const struct process *process)
-{
-    return process->core != NULL && process->frozen_until <= sim->now && process->host->kafka_cut_until <= sim->now;
-}
 
 static void take(struct sim *sim, struct process *process, struct log *log)
 {
@@ -30,7 +17,7 @@ static void take_assignment(struct sim *sim, struct process *process, void *data
     if (process->generation != *(uint32_t *)data || process->membership != MEMBER_IN || process->revoking ||
         process->assigned != 0)
         return;
-    if (process->host->kafka_cut_until > sim->now) {
+    if (is_cut_off(sim, process)) {
         sim_at(sim, process->host->kafka_cut_until, take_assignment, process, data);
         return;
     }
@@ -91,7 +78,7 @@ static void hear_of_rebalance(struct sim *sim, struct process *process, void *da
 {
     if (process->generation != *(uint32_t *)data || process->membership == MEMBER_JOINING)
         return;
-    if (process->host->kafka_cut_until > sim->now)
+    if (is_cut_off(sim, process))
         sim_at(sim, process->host->kafka_cut_until, hear_of_rebalance, process, data);
     else
         group_revoke(sim, process);
@@ -142,7 +129,7 @@ void group_silence(struct sim *sim, struct process *process)
 
 static void join(struct sim *sim, struct process *process, void *data)
 {
-    if (process->host->kafka_cut_until > sim->now) {
+    if (is_cut_off(sim, process)) {
         sim_at(sim, process->host->kafka_cut_until, join, process, data);
         return;
     }
@@ -157,103 +144,6 @@ void group_join(struct sim *sim, struct process *process)
 {
     process->revoking = true;
     sim_at(sim, max64(sim->now, process->last_commit) + sim_latency(sim), join, process, NULL);
-}
-
-void group_judge_commit(struct sim *sim, struct log *log)
-{
-    while (log->memory.life >= log->same_since && log->passed < log->count &&
-           log->copies[log->passed]->message.offset < log->committed)
-        judge_passed(sim, log->copies[log->passed++]);
-}
-
-static void apply(struct sim *sim, const struct process *process, const struct commit *commit,
-                  const struct memory *memory)
-{
-    struct log *log = kafka_log(sim, commit->topic, commit->partition);
-    bool one_log = memory->life == log->life && log->memory.life == log->life;
-    if (log->owner != process || (one_log && (commit->offset > log->end || commit->offset < log->committed))) {
-        sim_fail(sim, NULL, "%s commits %s/%d@%lld, which is not its own, or goes back, or is past the end",
-                 process->name, commit->topic, commit->partition, (long long)commit->offset);
-        return;
-    }
-    if (commit->metadata.size >= METADATA_MAX)
-        sim_fail(sim, NULL, "a checkpoint is too large for the broker");
-    if (log->count > 0 && commit->offset < log->end)
-        DETAIL(sim, process, NULL, "commits %s/%d@%lld, %.*s", log->topic, log->partition, (long long)commit->offset,
-               BYTES_ARG(commit->metadata));
-    log->committed = commit->offset;
-    buf_clear(&log->metadata);
-    buf_add_bytes(&log->metadata, commit->metadata);
-    log->memory = *memory;
-    group_judge_commit(sim, log);
-}
-
-static void commit_answered(struct sim *sim, struct process *process, void *data)
-{
-    (void)sim;
-    struct request *request = data;
-    for (size_t i = 0; i < request->copy.count; i++)
-        request->original->items[i].answer = request->copy.items[i].answer;
-    process->committing = false;
-    core_committed(process->core);
-}
-
-static void commit_arrives(struct sim *sim, struct process *unused, void *data)
-{
-    (void)unused;
-    struct request *request = data;
-    struct process *process = request->process;
-    bool member = process->membership != MEMBER_OUT && request->generation == sim->generation;
-    bool accepted = member && process->host->kafka_cut_until <= sim->now;
-    bool troubled = !accepted || mishap(sim, FAULT_COMMIT);
-    if (accepted)
-        process->heartbeat = sim->now;
-    if (troubled) {
-        tally(sim, TALLY_FAILED_COMMITS);
-        DETAIL(sim, process, NULL, "is told that a commit failed");
-    }
-    for (size_t i = 0; i < request->copy.count; i++) {
-        struct commit *commit = &request->copy.items[i];
-        if (accepted && broker_takes_little(sim) && commit->metadata.size > 90) {
-            commit->answer = COMMIT_TOO_LARGE;
-            continue;
-        }
-        commit->answer = accepted && (!troubled || chance(sim, 20)) ? COMMIT_OK : COMMIT_FAILED;
-        bool applied = commit->answer == COMMIT_OK || (accepted && chance(sim, 40));
-        if (applied && commit->answer != COMMIT_OK)
-            tally(sim, TALLY_FALSE_FAILURES);
-        if (applied)
-            apply(sim, process, commit, &request->memories[i]);
-    }
-    int64_t delay = troubled && member ? draw(sim, 1, 2 * SECOND) : sim_latency(sim);
-    if (request->original != NULL)
-        sim_at(sim, sim->now + delay, commit_answered, process, request);
-}
-
-static struct request *send_commits(struct sim *sim, struct process *process, const struct commits *commits)
-{
-    struct request *request = sim_alloc(sim, sizeof *request);
-    *request = (struct request){process, process->assigned, *commits, NULL, NULL};
-    request->memories = sim_alloc(sim, commits->count * sizeof *request->memories);
-    request->copy.items = sim_alloc(sim, commits->count * sizeof *commits->items);
-    for (size_t i = 0; i < commits->count; i++) {
-        struct commit *commit = &request->copy.items[i];
-        *commit = commits->items[i];
-        commit->topic = sim_keep(sim, bytes_of(commit->topic)).data;
-        commit->metadata = sim_keep(sim, commit->metadata);
-        request->memories[i] = process->holdings[kafka_log(sim, commit->topic, commit->partition)->index].memory;
-    }
-    process->last_commit = max64(process->last_commit, sim->now + sim_latency(sim));
-    sim_at(sim, process->last_commit, commit_arrives, NULL, request);
-    return request;
-}
-
-void group_commit(struct sim *sim, struct process *process, struct commits *commits)
-{
-    if (process->committing)
-        sim_fail(sim, NULL, "%s has two commits in flight", process->name);
-    process->committing = true;
-    send_commits(sim, process, commits)->original = commits;
 }
 
 static void leave(struct sim *sim, struct process *process, void *data)
@@ -271,10 +161,8 @@ static void give_up(struct sim *sim, struct process *process, struct holding *ho
 {
     const struct commit *last = core_revoke(process->core, holding->partition);
     holding->partition = NULL;
-    if (last != NULL && process->membership == MEMBER_IN && process->assigned != 0) {
-        struct commit copy = *last;
-        send_commits(sim, process, &(struct commits){&copy, 1});
-    }
+    if (last != NULL && process->membership == MEMBER_IN && process->assigned != 0)
+        commits_send_last(sim, process, *last);
 }
 
 static void try_to_revoke(struct sim *sim, struct process *process, void *data)
@@ -319,7 +207,7 @@ struct move {
 static void move_ends(struct sim *sim, struct process *process, void *data)
 {
     const struct move *move = data;
-    if (process->host->kafka_cut_until > sim->now)
+    if (is_cut_off(sim, process))
         sim_at(sim, process->host->kafka_cut_until, move_ends, process, data);
     else if (move->log->tenure == move->tenure && process->assigned == sim->generation)
         take(sim, process, move->log);
@@ -355,8 +243,7 @@ static void move_begins(struct sim *sim, struct process *process, void *data)
 
 void group_move(struct sim *sim)
 {
-    struct log *log = &sim->logs[chance(sim, 70) ? sim->log_count - 1 - draw_index(sim, (size_t)sim->split)
-                                                 : draw_index(sim, sim->log_count)];
+    struct log *log = chance(sim, 70) ? kafka_draw_users_log(sim) : &sim->logs[draw_index(sim, sim->log_count)];
     struct process *to = sim->hosts[draw_index(sim, sim->host_count)].process;
     if (sim->rebalancing || log->owner == NULL || to->assigned != sim->generation || !may_own(sim, to, log))
         return;

@@ -1,5 +1,5 @@
 /* latest.c: the judge of `supersede`: the latest of its kind runs, and no earlier one starts once that was read. */
-#include "tests/sim/sim.h"
+#include "tests/sim/judges/judges.h"
 
 static bool are_rivals(const struct op *op, const struct op *other)
 {
@@ -15,7 +15,7 @@ void judge_raise(struct sim *sim, const struct batch_op *raise)
         if (op->type == NULL || operation_digest(op->key) != le64toh(latest.words[LATEST_OPERATION]))
             continue;
         TRACE(sim, NULL, op, "is the latest");
-        op->raised = op->raised != 0 ? op->raised : sim->now + 1;
+        op->raised = min64(op->raised, sim->now);
     }
 }
 
@@ -23,13 +23,12 @@ void judge_overtaken(struct sim *sim, const struct attempt *attempt)
 {
     const struct op *op = attempt->op;
     if (op->attempts != NULL || attempt->grant.redrives > 0 || attempt->numbered || sim->any_loss || op->repeated ||
-        op->begun_or_ended != 0 || op->fire_time != 0)
+        op->begun_or_ended != NEVER || op->fire_time != 0)
         return;
     for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
         bool remembered = attempt->grant.time + (sim->skew_max != sim->skew_min ? 10 * MINUTE : 0) <
                           max64(other->not_before, other->due) + op->type->keep_ms;
-        if (are_rivals(op, other) && other->number > op->number && other->raised != 0 &&
-            other->raised <= attempt->grant.time && remembered)
+        if (are_rivals(op, other) && other->number > op->number && other->raised < attempt->grant.time && remembered)
             sim_fail(sim, op, "it starts, although %s had superseded it", other->id);
     }
 }
@@ -38,18 +37,15 @@ void judge_superseded(struct sim *sim, struct op *op)
 {
     bool has_cause = op->fire_time != 0;
     tally(sim, TALLY_SUPERSEDED);
-    for (const struct op *other = sim->ops; other != NULL; other = other->previous) {
+    for (struct op *other = sim->ops; other != NULL; other = other->previous) {
         if (!are_rivals(op, other))
             continue;
-        bool copy_counts = other->begun_or_ended == 0 || other->begun_or_ended + SECOND > other->last_written ||
-                           is_lost(sim, (struct op *)other, 0);
+        bool copy_counts = other->begun_or_ended >= other->last_written - SECOND || was_lost(sim, other);
         has_cause |= other->number > op->number || (other->last_written >= op->written && copy_counts);
     }
     if (!has_cause)
         sim_fail(sim, op, "it is dropped as superseded, and nothing new came after it");
-    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
-        if (attempt->open && (!is_lost(sim, op, 0) || op->copies == 1))
-            sim_fail(sim, op, "it is dropped as superseded, and had started");
+    judge_dropped_untouched(sim, op, "it is dropped as superseded");
 }
 
 void judge_survivor(struct sim *sim, const struct op *op)
@@ -58,7 +54,7 @@ void judge_survivor(struct sim *sim, const struct op *op)
         if (are_rivals(op, other) && other->last_written >= op->last_written)
             return;
     /* Its second payload may have met a claim of the first, which makes it a conflict even if that is taken back. */
-    if (op->bodies_written == 3 && op->type->skip_conflicts)
+    if (has_two_payloads(op) && op->type->skip_conflicts)
         return;
     if (op->fire_time == 0 && !sim->any_loss && op->type->keep_ms == DAY && !sim->loses_logs)
         sim_fail(sim, op, "it is the latest of its kind, and stays superseded");

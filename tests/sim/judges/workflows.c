@@ -1,5 +1,5 @@
-/* runs.c: the judge of workflows and results: steps in order, by one course, and nothing left unpublished. */
-#include "tests/sim/sim.h"
+/* workflows.c: the judge of workflows and results: steps in order, by one course, and nothing left unpublished. */
+#include "tests/sim/judges/judges.h"
 
 static struct op *step_of(const struct sim *sim, const struct op *op, const struct type_policy *type)
 {
@@ -21,7 +21,7 @@ static const struct setup *course_of(const struct sim *sim, const struct op *op)
 static bool run_forked(struct sim *sim, const struct op *op)
 {
     for (size_t i = 0; i < SIM_TYPES_MAX; i++)
-        if (op->run[i] != NULL && op->run[i]->copies > 0 && is_lost(sim, op->run[i], 0))
+        if (op->run[i] != NULL && op->run[i]->copies > 0 && was_lost(sim, op->run[i]))
             return true;
     return false;
 }
@@ -30,7 +30,7 @@ static bool run_forked(struct sim *sim, const struct op *op)
  */
 static bool has_two_courses(struct sim *sim, const struct op *op)
 {
-    return sim->change == CHANGE_STEPS && (is_lost(sim, first_step(sim, op), 0) || first_step(sim, op)->vouched);
+    return sim->change == CHANGE_STEPS && (was_lost(sim, first_step(sim, op)) || first_step(sim, op)->vouched);
 }
 
 void judge_course(struct sim *sim, const struct op *op, const struct envelope *envelope)
@@ -85,8 +85,7 @@ void judge_step(struct sim *sim, const struct op *op)
 void judge_sequel(struct sim *sim, const struct op *op)
 {
     /* If the ending came late, or Redis forgot it before it was published, the job may be with a person instead. */
-    if (op->type == NULL || !(op->done || op->rejected || (op->dropped && op->run != NULL && !op->superseded)) ||
-        op->undecided)
+    if (!(op->done || op->rejected || (op->dropped && op->run != NULL && !op->superseded)) || op->undecided)
         return;
     if (op->run == NULL) {
         if (op->type->results != NULL && !op->reported && !(op->twin != NULL && op->lost >= 0))

@@ -1,10 +1,11 @@
-/* changes.c: the judge of deploys: no job is dropped or dead while a live configuration would run it, and none runs as
+/* deploys.c: the judge of deploys: no job is dropped or dead while a live configuration would run it, and none runs as
  * two job types. */
-#include "tests/sim/sim.h"
+#include "tests/sim/judges/judges.h"
+#include "tests/sim/story/story.h"
 
 static uint32_t payload_of(const struct sim *sim, const struct attempt *attempt)
 {
-    return body_bit(sim->copies[attempt->reading.copy]->message.value);
+    return body_bit(source_of(sim, attempt)->message.value);
 }
 
 void judge_twin(struct sim *sim, const struct attempt *attempt)
@@ -33,7 +34,6 @@ void judge_unmatched(struct sim *sim, const struct process *process, const struc
     struct op *op = entry->op;
     tally(sim, TALLY_STRANDED);
     op->stranded = true;
-    if (type_in(process->edition->setup, op->type) != NULL ||
-        deploy_was_live(sim, sim->copies[entry->parent.copy]->made))
+    if (type_in(process->edition->setup, op->type) != NULL || deploy_was_live(sim, parent_of(sim, entry)->made))
         sim_fail(sim, op, "it is dead as unmatched, although a live configuration would run it");
 }

@@ -1,7 +1,7 @@
-/* limits.c: the judge of the fleet: concurrency, rates, cost, the retry budget and memory. */
+/* limits.c: the judge of what holds for the whole fleet: concurrency, rates, cost and the retry budget. */
 #include <stdlib.h>
 
-#include "tests/sim/sim.h"
+#include "tests/sim/judges/judges.h"
 
 #define SLACK 0.01 /* For rounding. */
 
@@ -29,6 +29,8 @@ static bool share(const struct sim *sim, const struct attempt *a, const struct a
            (scope != SCOPE_TENANT || a->op->tenant == b->op->tenant);
 }
 
+/* ---- As each call begins ---- */
+
 /* A pending job keeps its permits: through its worker until that is recorded, and by itself from then on. */
 static bool is_held(const struct sim *sim, const struct attempt *attempt)
 {
@@ -48,9 +50,8 @@ static bool is_held(const struct sim *sim, const struct attempt *attempt)
 
 static bool counts(const struct sim *sim, const struct attempt *attempt)
 {
-    bool runs = attempt->over > sim->now && attempt->process->heard + MINUTE > sim->now;
     return attempt->needs.losses == sim->losses && !attempt->rides &&
-           !(attempt->reconcile && attempt->op->type->pending) && (runs || is_held(sim, attempt));
+           !(attempt->reconcile && attempt->op->type->pending) && (is_running(sim, attempt) || is_held(sim, attempt));
 }
 
 void judge_concurrency(struct sim *sim, const struct attempt *attempt)
@@ -64,7 +65,7 @@ void judge_concurrency(struct sim *sim, const struct attempt *attempt)
     for (const struct attempt *other = sim->attempts; other != NULL; other = other->previous) {
         if (!counts(sim, other))
             continue;
-        DETAIL(sim, other->process, other->op, "(its call of %.3f is still running)", (double)other->began / SECOND);
+        DETAIL(sim, other->process, other->op, "(its call of %.3f is still running)", in_seconds(other->began));
         for (enum scope scope = 0; scope < SCOPES; scope++)
             running[scope] += share(sim, attempt, other, scope);
     }
@@ -80,28 +81,7 @@ void judge_concurrency(struct sim *sim, const struct attempt *attempt)
     }
 }
 
-bool judge_gauges(struct sim *sim, struct process *process)
-{
-    process_set_time(sim, process);
-    struct report *report = core_report(process->core);
-    /* A handler that overruns keeps the record that it was given, while the job goes on with a copy. */
-    uint32_t overruns = (uint32_t)min64(process->overruns,
-                                        (int64_t)sim->policy->slots * (sim->seed > BUNDLE_SEEDS ? SIM_BUNDLE_MAX : 1));
-    /* Parked jobs have an eighth on top, and so have those that are leaving with their partitions. */
-    uint32_t visitors = sim->controls ? 2 * visitors_max(sim) : 0;
-    int64_t most_bytes = sim->policy->buffer_bytes + (sim->controls ? sim->policy->buffer_bytes / 8 + 4096 : 0);
-    if (report->buffer_jobs > sim->policy->buffer_jobs + overruns + visitors || report->buffer_bytes > most_bytes)
-        sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,
-                 (long long)report->buffer_bytes);
-    bool idle = report->buffer_jobs == 0 && report->buffer_bytes == 0 && report->running == 0 &&
-                report->lane_count == 0 && process->calls == 0;
-    for (size_t i = 0; i < report->dependency_count; i++)
-        idle = idle && report->dependencies[i].running == 0;
-    DETAIL(sim, process, NULL, "holds %u jobs in %zu lanes, %u running", report->buffer_jobs, report->lane_count,
-           report->running);
-    report_free(report);
-    return idle;
-}
+/* ---- When the run is over ---- */
 
 static bool succeeded(const struct attempt *attempt)
 {
@@ -114,26 +94,27 @@ static bool is_failed_retry(const struct attempt *attempt)
     return attempt->retry && !succeeded(attempt);
 }
 
+static int by_grant(const struct grant *left, const struct grant *right)
+{
+    if (left->time != right->time)
+        return left->time < right->time ? -1 : 1;
+    return (left->losses > right->losses) - (left->losses < right->losses);
+}
+
 /* Within a millisecond, what adds to the retry budget may have come before what takes from it. */
 static int by_claim(const void *a, const void *b)
 {
     const struct attempt *left = *(const struct attempt *const *)a, *right = *(const struct attempt *const *)b;
-    if (left->grant.time != right->grant.time)
-        return left->grant.time < right->grant.time ? -1 : 1;
-    if (left->grant.losses != right->grant.losses)
-        return left->grant.losses < right->grant.losses ? -1 : 1;
-    return is_failed_retry(left) - is_failed_retry(right);
+    int order = by_grant(&left->grant, &right->grant);
+    return order != 0 ? order : is_failed_retry(left) - is_failed_retry(right);
 }
 
 /* The attempt that stands for a bundle's call comes before those that ride with it. */
 static int by_needs(const void *a, const void *b)
 {
     const struct attempt *left = *(const struct attempt *const *)a, *right = *(const struct attempt *const *)b;
-    if (left->needs.time != right->needs.time)
-        return left->needs.time < right->needs.time ? -1 : 1;
-    if (left->needs.losses != right->needs.losses)
-        return left->needs.losses < right->needs.losses ? -1 : 1;
-    return left->rides - right->rides;
+    int order = by_grant(&left->needs, &right->needs);
+    return order != 0 ? order : left->rides - right->rides;
 }
 
 /* Each of these judges the stretches that begin with calls[0]. */
@@ -148,14 +129,14 @@ static void judge_rate(struct sim *sim, const struct attempt **calls, size_t cou
     for (size_t i = 0; i < count; i++) {
         if (!share(sim, calls[0], calls[i], scope))
             continue;
-        double seconds = (double)(calls[i]->needs.time - calls[0]->needs.time) / SECOND;
+        double seconds = in_seconds(calls[i]->needs.time - calls[0]->needs.time);
         requests += !calls[i]->rides;
         tokens += calls[i]->lands && !calls[i]->reconcile ? (double)calls[i]->op->type->targets[0].reserve.tokens : 0;
         if ((limit->requests.per_second > 0 &&
              requests > limit->requests.burst + limit->requests.per_second * seconds + SLACK) ||
             (limit->tokens.per_second > 0 && tokens > limit->tokens.burst + limit->tokens.per_second * seconds + SLACK))
             sim_fail(sim, calls[i]->op, "its %s went over its rate: %.0f calls in the %.3f s from %.3f",
-                     scope_names[scope], requests, seconds, (double)calls[0]->needs.time / SECOND);
+                     scope_names[scope], requests, seconds, in_seconds(calls[0]->needs.time));
     }
 }
 
@@ -165,7 +146,7 @@ static void judge_budget(struct sim *sim, const struct attempt **calls, size_t c
     const struct budget_policy *budget = &sim->policy->budget;
     double taken = 0;
     for (size_t i = 0; i < count; i++) {
-        double seconds = (double)(calls[i]->grant.time - calls[0]->grant.time + budget->window_ms) / SECOND;
+        double seconds = in_seconds(calls[i]->grant.time - calls[0]->grant.time + budget->window_ms);
         if (is_failed_retry(calls[i]))
             taken++;
         else
@@ -174,8 +155,8 @@ static void judge_budget(struct sim *sim, const struct attempt **calls, size_t c
             sim_fail(
                 sim, calls[i]->op,
                 "the retry budget was overdrawn: %.0f retries, of %.1f gained and %.1f a second, from %.3f to %.3f",
-                taken, gains, budget->min_per_second, (double)calls[0]->grant.time / SECOND,
-                (double)calls[i]->grant.time / SECOND);
+                taken, gains, budget->min_per_second, in_seconds(calls[0]->grant.time),
+                in_seconds(calls[i]->grant.time));
     }
 }
 

@@ -1,9 +1,9 @@
 /* setup.c: each seed's configuration. Everything is small, so that a hundred jobs reach every bound. */
 #include "model/checkpoint.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/story/story.h"
 
 const char *const tenant_names[SIM_TENANTS] = {"acme", "bolt", "cora", "default", "echo"};
-const char *const user_topics[USER_TOPICS] = {"charges", "mails", "orders"};
+static const char *const user_topics[USER_TOPICS] = {"charges", "mails", "orders"};
 static const char *const dependency_names[SIM_DEPENDENCIES] = {"bank", "post", "shop"};
 static const char *const own_topics[OWN_TOPICS] = {"sim.ready", "sim.wait",  "sim.dead",  "sim.review",
                                                    "sim.audit", "sim.state", "sim.parked"};
@@ -174,7 +174,7 @@ static void draw_crowd(struct sim *sim)
 {
     struct policy *policy = &sim->setup.policy;
     struct type_policy *type = &sim->setup.types[0];
-    sim->split = 1;
+    sim->partitions = 1;
     policy->tenant_count = 0;
     policy->default_tenant.limit.concurrency = sim->flood == FLOOD_CROWD;
     policy->slots += CROWD_TENANTS;
@@ -232,7 +232,7 @@ void setup_draw(struct sim *sim)
     sim->hasty = chance(sim, 15);
     sim->host_count = (size_t)draw(sim, 1, HOSTS_MAX);
     policy->shards = chance(sim, 30) ? (uint32_t)draw(sim, 2, SIM_SHARDS_MAX) : 1;
-    sim->split = (int32_t)draw(sim, 1, SPLIT_MAX);
+    sim->partitions = (int32_t)draw(sim, 1, PARTITIONS_MAX);
     /* Shortly before the midnight that ends January 2027, when amounts for the day and the month start again. */
     sim->origin = INT64_C(1801440000000) - draw(sim, 0, 10 * MINUTE);
 

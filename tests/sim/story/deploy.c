@@ -1,7 +1,7 @@
-/* deploy.c: a second configuration, which hosts take up and give up again, and what the workers learn of each other's.
- */
+/* deploy.c: a second configuration, which hosts take up and give up, and what the workers learn of each other's. */
 #include "model/steps.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
 #define LIVE_MS (20 * SECOND) /* After its last worker's last word. */
 #define READY_MS (5 * SECOND)
@@ -148,7 +148,7 @@ void deploy_tell(struct sim *sim, struct process *process)
 static void keep_in_touch(struct sim *sim, struct process *process, void *data)
 {
     bool lags = mishap(sim, FAULT_SLOW); /* Its reader of the state topic does, while the others go on. */
-    if (process->host->kafka_cut_until <= sim->now) {
+    if (!is_cut_off(sim, process)) {
         renew(sim, process);
         deploy_tell(sim, process);
     }

@@ -1,7 +1,9 @@
 /* faults.c: what goes wrong and when, and the moment at which it all stops. */
 #include "base/switches.h"
+#include "tests/sim/judges/judges.h"
+#include "tests/sim/models/models.h"
 #include "tests/sim/redis_model.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/story/story.h"
 
 #define GENTLE_FAULTS                                                                                                  \
     (1U << FAULT_STOP | 1U << FAULT_REBALANCE | 1U << FAULT_REDIS_FULL | 1U << FAULT_OUTAGE | 1U << FAULT_PAUSE |      \
@@ -45,19 +47,19 @@ static void strike_process(struct sim *sim, const struct blow *blow, struct proc
         sim_at(sim, sim->now, process_stop, process, NULL);
     } else if (fault == FAULT_FREEZE && process->frozen_until < sim->now) {
         tally(sim, TALLY_FREEZES);
-        TRACE(sim, process, NULL, "freezes until %.3f", (double)until / SECOND);
+        TRACE(sim, process, NULL, "freezes until %.3f", in_seconds(until));
         group_silence(sim, process);
         process->frozen_until = until;
     } else if (fault == FAULT_KAFKA_CUT) {
-        TRACE(sim, process, NULL, "is cut off from Kafka until %.3f", (double)until / SECOND);
+        TRACE(sim, process, NULL, "is cut off from Kafka until %.3f", in_seconds(until));
         group_silence(sim, process);
         host->kafka_cut_until = max64(host->kafka_cut_until, until);
     } else if (fault == FAULT_REDIS_CUT && sim->policy->shards > 1 && chance(sim, 50)) {
         size_t shard = draw_index(sim, sim->policy->shards);
-        TRACE(sim, NULL, NULL, "shard %zu is away until %.3f", shard, (double)until / SECOND);
+        TRACE(sim, NULL, NULL, "shard %zu is away until %.3f", shard, in_seconds(until));
         sim->shards[shard].cut_until = until;
     } else if (fault == FAULT_REDIS_CUT) {
-        TRACE(sim, process, NULL, "is cut off from Redis until %.3f", (double)until / SECOND);
+        TRACE(sim, process, NULL, "is cut off from Redis until %.3f", in_seconds(until));
         host->redis_cut_until = max64(host->redis_cut_until, until);
     } else if (fault == FAULT_CLOCK) {
         tally(sim, TALLY_CLOCK_JUMPS);
@@ -82,14 +84,14 @@ static void strike_shard(struct sim *sim, const struct blow *blow, uint32_t inde
     enum fault fault = blow->fault;
     if (fault == FAULT_REDIS_FULL) {
         shard->full_until = sim->now + blow->length;
-        TRACE(sim, NULL, NULL, "shard %u is full until %.3f", index, (double)shard->full_until / SECOND);
+        TRACE(sim, NULL, NULL, "shard %u is full until %.3f", index, in_seconds(shard->full_until));
         return;
     }
     if (fault == FAULT_REDIS_FLUSH) {
         tally(sim, TALLY_FLUSHES);
         TRACE(sim, NULL, NULL, "shard %u is flushed", index);
         redis_model_flush(shard->model);
-        redis_forgot(sim, index, 0);
+        watch_loss(sim, index, 0);
         return;
     }
     bool keeps_data = fault == FAULT_REDIS_RESTART && chance(sim, 60);
@@ -99,12 +101,12 @@ static void strike_shard(struct sim *sim, const struct blow *blow, uint32_t inde
         redis_model_restart(shard->model, keeps_data);
     } else {
         tally(sim, TALLY_ROLLBACKS);
-        TRACE(sim, NULL, NULL, "shard %u goes back to %.3f", index, (double)shard->snapshot_at / SECOND);
+        TRACE(sim, NULL, NULL, "shard %u goes back to %.3f", index, in_seconds(shard->snapshot_at));
         redis_model_restore(shard->model, shard->snapshot);
     }
     if (keeps_data)
         return;
-    redis_forgot(sim, index, fault == FAULT_REDIS_RESTART ? 0 : shard->snapshot_at);
+    watch_loss(sim, index, fault == FAULT_REDIS_RESTART ? 0 : shard->snapshot_at);
     if (allowed(sim, FAULT_CLOCK) && chance(sim, 50)) {
         int64_t day = redis_clock(sim, index) / DAY;
         shard->skew = draw_skew(sim);
@@ -139,7 +141,7 @@ static void strike(struct sim *sim, struct process *unused, void *data)
     case FAULT_OUTAGE:
         sim->outage_until[dependency] = sim->now + blow->length;
         TRACE(sim, NULL, NULL, "%s is down until %.3f", sim->policy->dependencies[dependency].name,
-              (double)sim->outage_until[dependency] / SECOND);
+              in_seconds(sim->outage_until[dependency]));
         break;
     case FAULT_PAUSE:
         operator_pause(sim, !sim->paused);

@@ -1,6 +1,6 @@
 /* plots.c: some faults show only when several unlikely things meet. A plot bends a seed's world so that they often do.
  * It scripts nothing about the workers, and the judges are the same. */
-#include "tests/sim/sim.h"
+#include "tests/sim/story/story.h"
 
 #define PLOT_PERCENT 22
 
@@ -9,7 +9,7 @@ static void plot_expiry(struct sim *sim)
 {
     struct policy *policy = &sim->setup.policy;
     policy->session_ms = draw(sim, 6 * SECOND, 8 * SECOND);
-    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++) {
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++) {
         type->queue_ms = draw(sim, 2 * SECOND, 5 * SECOND);
         type->keep_ms = policy->session_ms + draw(sim, 0, 3 * SECOND);
     }
@@ -22,7 +22,7 @@ static void plot_sleeper(struct sim *sim)
 {
     struct policy *policy = &sim->setup.policy;
     policy->session_ms = draw(sim, 6 * SECOND, 8 * SECOND);
-    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++) {
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++) {
         type->attempt_ms = draw(sim, 500, 3 * SECOND);
         type->on_unknown = chance(sim, 70) ? UNKNOWN_RETRY : type->on_unknown;
         type->retry = (struct retry_policy){.max_attempts = 6, .base_ms = 4 * SECOND, .cap_ms = 8 * SECOND};
@@ -31,12 +31,10 @@ static void plot_sleeper(struct sim *sim)
     sim->sick_percent = (int)draw(sim, 60, 95);
 }
 
-/* Ordered calls run on after their partitions have moved and their records are lost, while the queue's time runs out.
- */
+/* Ordered calls run on after their partitions have moved and their records are lost, while `timeouts.queue` ends. */
 static void plot_straggler(struct sim *sim)
 {
-    struct policy *policy = &sim->setup.policy;
-    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++) {
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++) {
         type->ordered = type->workflow == NULL && type->kind != TYPE_SKIP;
         type->on_unknown = UNKNOWN_RETRY;
         type->attempt_ms = draw(sim, 8 * SECOND, 20 * SECOND);
@@ -50,7 +48,7 @@ static void plot_straggler(struct sim *sim)
 /* Linked handlers hang until a person has been asked, and Redis's answer to their late result is lost. */
 static void plot_overrun(struct sim *sim)
 {
-    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + sim->policy->type_count; type++) {
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++) {
         type->kind = type->kind == TYPE_CALL ? TYPE_LINKED : type->kind;
         type->on_unknown = UNKNOWN_REVIEW;
         type->settle_ms = draw(sim, 200, SECOND);
@@ -78,9 +76,9 @@ static void plot_crowd(struct sim *sim)
         (struct limit_policy){.concurrency = 1, .requests = {(double)draw(sim, 1, 10) / 10, 1}};
     policy->buffer_jobs = policy->slots + (uint32_t)draw(sim, 8, 16);
     policy->session_ms = draw(sim, 6 * SECOND, 8 * SECOND);
-    for (struct type_policy *type = sim->setup.types; type < sim->setup.types + policy->type_count; type++)
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++)
         type->keep_ms = chance(sim, 70) ? draw(sim, 10 * SECOND, 20 * SECOND) : DAY;
-    sim->split = 1;
+    sim->partitions = 1;
     sim->faults |= 1U << FAULT_CRASH | 1U << FAULT_REBALANCE | (unsigned)chance(sim, 50) << FAULT_REDIS_FLUSH;
 }
 

@@ -1,7 +1,8 @@
 /* process.c: one worker's life, and the loop that gives its core events and carries out its effects. */
 #include <stdio.h>
 
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
 #define SPINS_MAX 2000
 
@@ -16,22 +17,22 @@ static void carry_out(struct sim *sim, struct process *process, struct effect *e
         effects_add(sim, process, effect);
     switch (effect->kind) {
     case EFFECT_SEEK:
-        kafka_seek(sim, process, effect->seek.user, effect->seek.reader, effect->seek.offset);
+        readers_seek(sim, process, effect->seek.user, effect->seek.reader, effect->seek.offset);
         break;
     case EFFECT_COMMIT:
-        group_commit(sim, process, effect->commits);
+        commits_send(sim, process, effect->commits);
         break;
     case EFFECT_STORE:
         redis_send(sim, process, effect->batch);
         break;
     case EFFECT_PUBLISH:
-        kafka_publish(sim, process, effect);
+        publish_send(sim, process, effect);
         break;
     case EFFECT_CALL:
         gateway_call(sim, process, &effect->call);
         break;
     case EFFECT_CANCEL:
-        gateway_cancel(sim, effect->cancel);
+        gateway_cancel(sim, process, effect->cancel);
         break;
     case EFFECT_FETCH:
         parked_fetch(sim, process, effect->fetch);
@@ -55,7 +56,7 @@ static void take_turn(struct sim *sim, struct process *unused, void *data)
         return;
     }
     process_set_time(sim, process);
-    bool again = kafka_read(sim, process);
+    bool again = readers_read(sim, process);
     core_advance(process->core);
     struct effect effect;
     while (process->core != NULL && !sim->finished && core_next_effect(process->core, &effect)) {

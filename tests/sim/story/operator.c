@@ -1,5 +1,6 @@
 /* operator.c: a person who pauses work, reloads the configuration and decides entries, and who tells the truth. */
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
 #define REDRIVES_MAX 3
 
@@ -27,8 +28,8 @@ static enum verdict choose(struct sim *sim, const struct op *op, const struct en
         return VERDICT_RECHECK;
     if (op->run != NULL && op->attempts != NULL && op->attempts->stubborn && op->attempts->job != NULL)
         return VERDICT_REJECTED; /* The handler hangs, and the person gives up on it. */
-    enum penstock_outcome truth = gateway_ledger(sim, op);
-    if (truth == PENSTOCK_DONE || (op->twin != NULL && gateway_ledger(sim, op->twin) == PENSTOCK_DONE))
+    enum penstock_outcome truth = receiver_ledger(sim, op);
+    if (truth == PENSTOCK_DONE || (op->twin != NULL && receiver_ledger(sim, op->twin) == PENSTOCK_DONE))
         return VERDICT_DONE;
     return truth == PENSTOCK_ABSENT && chance(sim, 80) ? VERDICT_RETRY : VERDICT_REJECTED;
 }
@@ -37,7 +38,7 @@ static void decide(struct sim *sim, struct process *unused, void *data)
 {
     struct decision *decision = data;
     struct op *op = decision->entry->op;
-    if (gateway_ledger(sim, op) == PENSTOCK_PENDING) {
+    if (receiver_ledger(sim, op) == PENSTOCK_PENDING) {
         sim_at(sim, sim->now + 5 * SECOND, decide, unused, data);
         return;
     }
@@ -57,7 +58,7 @@ static void decide(struct sim *sim, struct process *unused, void *data)
     op->vouched = op->vouched || verdict == VERDICT_DONE;
     for (struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
         attempt->open = attempt->open && verdict != VERDICT_RETRY && verdict != VERDICT_REJECTED;
-    op->second_copy |= verdict == VERDICT_REJECTED && gateway_ledger(sim, op) == PENSTOCK_DONE; /* Their mistake. */
+    op->second_copy |= verdict == VERDICT_REJECTED && receiver_ledger(sim, op) == PENSTOCK_DONE; /* Their mistake. */
     op->closer.process = NULL;
 
     struct buf packed = {0};
@@ -78,7 +79,7 @@ static void decide(struct sim *sim, struct process *unused, void *data)
     parked_space_free(&space);
     buf_free(&packed);
     decision->closed = true;
-    sim->pending--;
+    sim->awaited--;
 }
 
 static void discard(struct sim *sim, struct process *unused, void *data)
@@ -114,7 +115,7 @@ void operator_notice(struct sim *sim, struct copy *entry, const struct envelope 
             sim_at(sim, sim->now + draw(sim, 0, 30 * SECOND), discard, NULL, decision);
         return;
     }
-    sim->pending++;
+    sim->awaited++;
     sim_at(sim, sim->now + draw(sim, 0, chance(sim, 30) ? 20 : 20 * SECOND), decide, NULL, decision);
 }
 
@@ -158,7 +159,6 @@ static void reload(struct sim *sim, struct process *process, void *data)
     core_reload(process->core, process->edition->policy);
 }
 
-/* `generous` lifts the limits on cost. */
 static const struct policy *revise(struct sim *sim, const struct setup *setup, bool generous)
 {
     struct setup *copy = setup_copy(sim, setup, 0);

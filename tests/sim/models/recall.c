@@ -1,5 +1,5 @@
 /* recall.c: what the workers tell each other, through the state topic, about jobs that are in the wait topic. */
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
 
 #define FOLLOW_MS 500 /* How often a worker looks there. */
 
@@ -12,7 +12,7 @@ void recall_hear(struct sim *sim, struct process *process, void *data)
 void recall_tell(struct sim *sim, struct process *process)
 {
     struct recall news = core_take_recall(process->core);
-    if ((news.away_until_wall == 0 && news.asked_wall == 0) || process->host->kafka_cut_until > sim->now)
+    if ((news.away_until_wall == 0 && news.asked_wall == 0) || is_cut_off(sim, process))
         return;
     if (news.away_until_wall != 0)
         sim->recall.away_until_wall = news.away_until_wall;

@@ -1,7 +1,9 @@
-/* cancels.c: a person who cancels jobs as `penstock cancel` does, and the judge of what they were told. */
+/* cancels.c: a person who cancels jobs as `penstock cancel` does, and what that command promises them. */
 #include "model/cancellation.h"
+#include "tests/sim/judges/judges.h"
+#include "tests/sim/models/models.h"
 #include "tests/sim/redis_model.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/story/story.h"
 
 static void add_key(const struct sim *sim, const struct op *op, unsigned char key[OPERATION_KEY_SIZE])
 {
@@ -11,7 +13,7 @@ static void add_key(const struct sim *sim, const struct op *op, unsigned char ke
 
 void cancels_follow(struct sim *sim, struct process *process, void *data)
 {
-    if (process->host->kafka_cut_until <= sim->now) {
+    if (!is_cut_off(sim, process)) {
         unsigned char(*keys)[OPERATION_KEY_SIZE] = xcalloc(sim->op_count + 1, sizeof *keys);
         size_t count = 0;
         for (const struct op *op = sim->ops; op != NULL; op = op->previous)
@@ -28,34 +30,16 @@ void cancels_follow(struct sim *sim, struct process *process, void *data)
            data);
 }
 
-static void judge_untouched(struct sim *sim, struct op *op, const char *claim)
-{
-    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
-        if (attempt->open)
-            sim_fail(sim, op, "%s, but the attempt of %.3f may have taken effect", claim,
-                     (double)attempt->began / SECOND);
-}
-
-void judge_cancelled(struct sim *sim, struct op *op)
-{
-    tally(sim, TALLY_CANCELLED);
-    if (op->cancel == CANCEL_UNASKED)
-        sim_fail(sim, op, "it is dropped as cancelled, and nobody cancelled it");
-    /* After a loss, a second copy knows nothing of what the first did. */
-    if (!is_lost(sim, op, 0) || op->copies == 1)
-        judge_untouched(sim, op, "it is dropped as cancelled");
-}
-
 static void mark(struct sim *sim, struct process *unused, void *data)
 {
     (void)unused;
     struct op *op = data;
-    uint32_t shard = shard_of(op->key, sim->policy->shards);
+    uint32_t shard = shard_of_op(sim, op);
     struct redis_model *model = sim->shards[shard].model;
     int64_t now_redis = redis_clock(sim, shard);
     struct record record = {0};
     struct buf marked = {0};
-    sim->pending--;
+    sim->awaited--;
     (void)record_unpack(redis_model_get(model, op->key, now_redis), &record);
     if (cancellation_mark(&record, &marked)) {
         redis_model_set(model, op->key, buf_bytes(&marked));
@@ -65,9 +49,9 @@ static void mark(struct sim *sim, struct process *unused, void *data)
     }
     /* An ending that is saved has been judged, and a record that has expired is past what is promised. */
     uint64_t epoch = redis_model_epoch(model);
-    bool expired = is_lost(sim, op, 0) && op->type->keep_ms < DAY;
+    bool expired = was_lost(sim, op) && op->type->keep_ms < DAY;
     if (sim->policy->shards == 1 && op->run == NULL && epoch != 0 && !expired && !record_ended(&record) &&
-        !(op->repeated && is_lost(sim, op, 0)) &&
+        !(op->repeated && was_lost(sim, op)) &&
         cancellation_judge(&record, epoch, epoch == sim->trusted_epoch && !op->type->keeps_nothing) ==
             CANCEL_CANCELLED) {
         tally(sim, TALLY_TOLD_CANCELLED);
@@ -83,7 +67,7 @@ static void cancel_step(struct sim *sim, struct op *op)
     op->cancel = CANCEL_ASKED;
     if (mishap(sim, FAULT_BATCH))
         return;
-    sim->pending++;
+    sim->awaited++;
     sim_at(sim, sim->now + sim_latency(sim), mark, NULL, op);
 }
 
@@ -91,7 +75,7 @@ static void cancel(struct sim *sim, struct process *unused, void *data)
 {
     (void)unused;
     struct op *op = data;
-    sim->pending--;
+    sim->awaited--;
     TRACE(sim, NULL, op, "a person cancels it");
     if (op->run == NULL)
         cancel_step(sim, op);
@@ -104,6 +88,6 @@ void cancels_consider(struct sim *sim, struct op *op)
 {
     if (sim->cancel_percent == 0 || !chance(sim, sim->cancel_percent))
         return;
-    sim->pending++;
+    sim->awaited++;
     sim_at(sim, sim->now + draw(sim, 0, chance(sim, 40) ? 50 : 30 * SECOND), cancel, NULL, op);
 }

@@ -1,5 +1,7 @@
 /* parked.c: the parked topic, each worker's reader of it, and the leader's lifting of blocks. */
-#include "tests/sim/sim.h"
+#include "tests/sim/judges/judges.h"
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
 struct parcel {
     struct fetch fetch;
@@ -23,7 +25,7 @@ static void hear(struct sim *sim, struct process *process, void *data)
 {
     (void)data;
     process->awaits_parked = false;
-    if (process->host->kafka_cut_until > sim->now)
+    if (is_cut_off(sim, process))
         return;
     bool compacted = process->parked_next == 0 && chance(sim, 50);
     while (process->parked_next < sim->parked.count) {
@@ -42,7 +44,7 @@ void parked_follow(struct sim *sim, struct process *process, void *data)
 
 void parked_hurry(struct sim *sim, struct process *process)
 {
-    if (process->awaits_parked || !core_awaits_parked(process->core) || process->host->kafka_cut_until > sim->now)
+    if (process->awaits_parked || !core_awaits_parked(process->core) || is_cut_off(sim, process))
         return;
     process->awaits_parked = true;
     sim_at(sim, sim->now + 1 + sim_latency(sim), hear, process, NULL);
@@ -64,7 +66,7 @@ static void lift(struct sim *sim, struct process *unused, void *data)
     }
     TRACE(sim, NULL, NULL, "the leader lifts %.*s", BYTES_ARG(block->message.key));
     (void)parked_append(sim, kafka_copy(sim, &(struct message){.key = block->message.key}));
-    sim->pending--;
+    sim->awaited--;
 }
 
 int64_t parked_append(struct sim *sim, struct copy *copy)
@@ -73,14 +75,13 @@ int64_t parked_append(struct sim *sim, struct copy *copy)
     struct copy *replaced = latest_with_key(sim, copy->message.key);
     bool in_line = parked_read_key(copy->message.key, &parked) && parked_read_headers(&copy->message, &parked);
     copy->message.offset = (int64_t)sim->parked.count;
-    sim->parked.copies = xgrow(sim->parked.copies, sim->parked.count, &sim->parked.capacity, sizeof(struct copy *));
-    sim->parked.copies[sim->parked.count++] = copy;
+    log_add(&sim->parked, copy);
 
     if (in_line && (parked.traits & PARKED_BLOCK)) {
         tally(sim, TALLY_BLOCKS);
         TRACE(sim, NULL, copy->op, "its key is blocked: %.*s", BYTES_ARG(copy->message.key));
         copy->op = NULL;
-        sim->pending++;
+        sim->awaited++;
         sim_at(sim, sim->now + draw(sim, 0, SECOND), lift, NULL, copy);
     } else if (in_line) {
         tally(sim, TALLY_PARKED);
@@ -88,20 +89,18 @@ int64_t parked_append(struct sim *sim, struct copy *copy)
               BYTES_ARG(copy->message.key), parked.traits);
         copy->parked = true;
         copy->log = home_of(sim, &parked);
-        copy->op->copies++;
-        copy->op->live_copies++;
-        copy->op->redrives = (uint32_t)max64(copy->op->redrives, copy->redrives);
-        sim->pending++;
+        op_add_copy(copy);
+        sim->awaited++;
         /* One that takes the place of its own source speaks for whatever was done from that. */
         if (replaced != NULL && replaced->op != NULL)
             copy->made = NEVER;
     }
     if (replaced != NULL && replaced->op != NULL) {
-        sim->pending--;
+        sim->awaited--;
         judge_passed(sim, replaced);
     }
     for (size_t i = 0; i < sim->host_count; i++)
-        if (sim->seed % 2 == 0 && chance(sim, 80)) /* In the other seeds, readers lag. */
+        if (!parked_readers_lag(sim) && chance(sim, 80))
             sim_at(sim, sim->now + sim_latency(sim), hear, sim->hosts[i].process, NULL);
     return copy->message.offset;
 }
@@ -130,7 +129,7 @@ static void fetched(struct sim *sim, struct process *process, void *data)
 void parked_fetch(struct sim *sim, struct process *process, struct fetch fetch)
 {
     struct parcel *parcel = sim_alloc(sim, sizeof *parcel);
-    *parcel = (struct parcel){fetch, process->host->kafka_cut_until > sim->now || mishap(sim, FAULT_PUBLISH)};
+    *parcel = (struct parcel){fetch, is_cut_off(sim, process) || mishap(sim, FAULT_PUBLISH)};
     sim_at(sim, sim->now + sim_latency(sim), fetched, process, parcel);
 }
 

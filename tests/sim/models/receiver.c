@@ -1,10 +1,13 @@
-/* gateway.c: the handlers and their receiver, which applies every request that reaches it, and its reconciler. */
+/* receiver.c: the system in which jobs have their effect. It applies every request that reaches it, even a repeated
+ * one, and its ledger is the truth that a reconciler reports. */
 #include "model/fact.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
 #define FLOOD_CALL_MS 400
+#define BAD_ONE_IN 13 /* So many jobs fail any bundle that they are in. */
 
-enum penstock_outcome gateway_ledger(const struct sim *sim, const struct op *op)
+enum penstock_outcome receiver_ledger(const struct sim *sim, const struct op *op)
 {
     enum penstock_outcome answer = PENSTOCK_ABSENT;
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier) {
@@ -26,38 +29,7 @@ static bool is_accepted(const struct sim *sim, const struct op *op)
     return false;
 }
 
-static void call_returns(struct sim *sim, struct process *process, void *data)
-{
-    struct attempt *attempt = data;
-    struct job *job = attempt->job;
-    if (job == NULL)
-        return;
-    process->calls--;
-    TRACE(sim, process, attempt->op, "hears %s", outcome_name(attempt->result.outcome));
-    judge_result(sim, attempt);
-    attempt->job = NULL;
-    core_called(process->core, job, &attempt->result);
-}
-
-void gateway_cancel(struct sim *sim, struct attempt *attempt)
-{
-    tally(sim, TALLY_CANCELS);
-    if (attempt->bundle != NULL) {
-        bundle_cancel(sim, attempt->bundle);
-        return;
-    }
-    attempt->process->overruns++;
-    TRACE(sim, attempt->process, attempt->op, "cancels the call");
-    if (attempt->job == NULL)
-        sim_fail(sim, attempt->op, "a call was cancelled after it had returned");
-    if (!attempt->stubborn && attempt->over > sim->now) {
-        attempt->result = (struct result){.outcome = PENSTOCK_UNKNOWN, .error = bytes_of("cancelled")};
-        sim_at(sim, sim->now + draw(sim, 0, 20), call_returns, attempt->process, attempt);
-    }
-    attempt->over = min64(attempt->over, sim->now);
-}
-
-/* Each of these settles what becomes of the call, and returns when its handler does. */
+/* ---- Each of these settles what becomes of a request, and returns when its handler does ---- */
 
 static int64_t promptly(struct sim *sim, const struct attempt *attempt)
 {
@@ -69,7 +41,7 @@ static int64_t promptly(struct sim *sim, const struct attempt *attempt)
 
 static int64_t reconcile(struct sim *sim, struct attempt *attempt, bool sick)
 {
-    enum penstock_outcome answer = gateway_ledger(sim, attempt->op);
+    enum penstock_outcome answer = receiver_ledger(sim, attempt->op);
     /* A request that is still on its way leaves no trace. */
     if (answer == PENSTOCK_PENDING && !is_accepted(sim, attempt->op) && chance(sim, 80))
         answer = PENSTOCK_ABSENT;
@@ -102,7 +74,7 @@ static void post_result(struct sim *sim, struct process *unused, void *data)
                         .outcome = attempt->lands ? PENSTOCK_DONE : PENSTOCK_FAILED,
                         .redrives = attempt->grant.redrives};
     struct buf key = {0}, value = {0};
-    sim->pending--;
+    sim->awaited--;
     for (const struct attempt *other = attempt->op->attempts; !attempt->lands && other != NULL; other = other->earlier)
         if (other != attempt && !other->reconcile && other->open)
             return; /* The receiver speaks of the operation, and not of one request. */
@@ -130,7 +102,7 @@ static int64_t accept_for_later(struct sim *sim, struct attempt *attempt)
             attempt->lands = attempt->open = false;
     attempt->lands_at = sim->now + draw(sim, 0, chance(sim, 20) ? 50 : 20 * SECOND);
     if (chance(sim, type->reconciles ? 40 : 90)) {
-        sim->pending++;
+        sim->awaited++;
         sim_at(sim, attempt->lands_at, post_result, NULL, attempt);
     }
     return promptly(sim, attempt);
@@ -180,46 +152,12 @@ static void poison_acts(struct sim *sim, struct process *process, void *data)
     process_crash(sim, process);
 }
 
-struct attempt *gateway_admit(struct sim *sim, struct process *process, const struct call *call,
-                              const struct grant *needs, bool rides)
-{
-    struct op *op = op_find(sim, call->key);
-    if (op == NULL) {
-        sim_fail(sim, NULL, "%s calls for %.*s, which nobody asked for", process->name, BYTES_ARG(call->id));
-        return NULL;
-    }
-    const struct target *target = &op->type->targets[call->target];
-    struct attempt *attempt = sim_alloc(sim, sizeof *attempt);
-    *attempt = (struct attempt){.op = op,
-                                .process = process,
-                                .job = call->job,
-                                .reading = reading_of(call->message),
-                                .reconcile = call->reconcile,
-                                .numbered = !call->reconcile && call->attempt > 1,
-                                .open = !call->reconcile,
-                                .dependency = target->dependency,
-                                .grant = redis_use_grant(process, op, call->deadline_mono - process->clock),
-                                .rides = rides,
-                                .began = sim->now,
-                                .deadline = call->deadline_mono - process->clock,
-                                .spent = call->reconcile ? 0 : target->reserve.cost};
-    TRACE(sim, process, op, "%s %u, from copy %u, until %.3f", call->reconcile ? "asks about attempt" : "ATTEMPT",
-          call->attempt, attempt->reading.copy, (double)attempt->deadline / SECOND);
-    attempt->needs = needs != NULL ? *needs : attempt->grant;
-    judge_call(sim, attempt, call);
-    if (!rides) {
-        process->calls++;
-        judge_concurrency(sim, attempt);
-    }
-    return sim->finished ? NULL : attempt;
-}
-
-bool gateway_is_sick(struct sim *sim, size_t dependency)
+static bool is_sick(struct sim *sim, size_t dependency)
 {
     return sim->outage_until[dependency] > sim->now || chance(sim, sim->sick_percent);
 }
 
-int64_t gateway_serve(struct sim *sim, struct attempt *attempt, bool sick)
+static int64_t serve_one(struct sim *sim, struct attempt *attempt, bool sick)
 {
     const struct op *op = attempt->op;
     if (attempt->reconcile)
@@ -235,37 +173,45 @@ int64_t gateway_serve(struct sim *sim, struct attempt *attempt, bool sick)
     return chance(sim, 40) ? leave_unknown(sim, attempt) : refuse(sim, attempt);
 }
 
-void gateway_book(struct sim *sim, struct attempt *attempt, int64_t returns)
+static bool is_bad(const struct sim *sim, const struct op *op)
 {
-    struct op *op = attempt->op;
-    if (attempt->lands)
-        TRACE(sim, NULL, op, "it will take effect at %.3f", (double)attempt->lands_at / SECOND);
-    if (attempt->result.outcome == PENSTOCK_DONE)
-        attempt->result.output = bytes_of("{\"receipt\":7}");
-    else
-        attempt->result.error = bytes_of("the gateway said so");
-
-    attempt->over = min64(returns, attempt->deadline);
-    attempt->earlier = op->attempts;
-    attempt->previous = sim->attempts;
-    op->attempts = sim->attempts = attempt;
-    plot_ambush(sim, attempt);
+    return !sim->flood && op->number % BAD_ONE_IN == 0 && op->redrives == 0;
 }
 
-void gateway_call(struct sim *sim, struct process *process, const struct call *call)
+static int64_t fail_as_a_whole(struct sim *sim, struct handling *bundle)
 {
-    if (call->members != NULL) {
-        bundle_call(sim, process, call);
-        return;
+    for (size_t i = 0; i < bundle->count; i++) {
+        bundle->attempts[i]->result.outcome = PENSTOCK_FAILED;
+        bundle->attempts[i]->split = bundle->count > 1;
     }
-    struct attempt *attempt = gateway_admit(sim, process, call, NULL, false);
-    if (attempt == NULL)
-        return;
-    if (!call->reconcile && type_bundles(type_in(process->edition->setup, attempt->op->type)))
-        sim_fail(sim, attempt->op, "its handler takes batches, and is given one job");
-    int64_t returns = gateway_serve(sim, attempt, gateway_is_sick(sim, attempt->dependency));
-    gateway_book(sim, attempt, returns);
-    core_set_call_user(call->job, attempt);
-    if (returns != NEVER)
-        sim_at(sim, returns, call_returns, process, attempt);
+    if (bundle->count > 1)
+        tally(sim, TALLY_SPLITS);
+    return min64(sim->now + draw(sim, 0, 60), bundle->attempts[0]->deadline);
+}
+
+/* One outcome for all is sometimes said once, unless that would split the batch. */
+static int64_t serve_bundle(struct sim *sim, struct handling *bundle)
+{
+    const struct attempt *first = bundle->attempts[0];
+    for (size_t i = 0; i < bundle->count; i++)
+        if (is_bad(sim, bundle->attempts[i]->op))
+            return fail_as_a_whole(sim, bundle);
+    int64_t returns = 0;
+    bool sick = is_sick(sim, first->dependency), same = true, stubborn = false;
+    for (size_t i = 0; i < bundle->count; i++) {
+        struct attempt *attempt = bundle->attempts[i];
+        returns = max64(returns, serve_one(sim, attempt, sick && (i == 0 || chance(sim, 70))));
+        stubborn |= attempt->stubborn;
+        same &= attempt->result.outcome == first->result.outcome && attempt->result.retry_after_ms == 0;
+    }
+    for (size_t i = 0; i < bundle->count; i++)
+        bundle->attempts[i]->stubborn = stubborn;
+    bundle->answers_each = !same || first->result.outcome == PENSTOCK_FAILED || chance(sim, 30);
+    return returns;
+}
+
+int64_t receiver_serve(struct sim *sim, struct handling *handling)
+{
+    struct attempt *first = handling->attempts[0];
+    return handling->bundled ? serve_bundle(sim, handling) : serve_one(sim, first, is_sick(sim, first->dependency));
 }

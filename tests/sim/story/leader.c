@@ -1,6 +1,7 @@
 /* leader.c: a schedule that fires every minute, planned by whichever worker believes that it is the leader. */
 #include "base/json_scan.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
+#include "tests/sim/story/story.h"
 
 static const struct zone *utc(struct sim *sim)
 {
@@ -19,7 +20,7 @@ void leader_mark(struct sim *sim, const struct message *message)
         !bytes_to_int(buf_bytes(&text), &fire_time))
         sim_fail(sim, NULL, "the state topic got a record that is no mark");
     buf_free(&text);
-    TRACE(sim, NULL, NULL, "the run of %.3f is marked as ended", (double)(fire_time - sim->origin) / SECOND);
+    TRACE(sim, NULL, NULL, "the run of %.3f is marked as ended", in_seconds(fire_time - sim->origin));
     sim->progress.ended = max64(sim->progress.ended, fire_time);
     for (struct op *op = sim->ops; op != NULL; op = op->previous)
         op->marked = op->marked || op->fire_time == fire_time;
@@ -77,8 +78,7 @@ static void tick(struct sim *sim, struct process *unused, void *data)
     for (size_t i = 0; i < sim->host_count; i++) {
         /* The first partition stands in for the state topic's. */
         struct process *process = sim->hosts[i].process;
-        if (process->core != NULL && process->frozen_until <= sim->now && process->host->kafka_cut_until <= sim->now &&
-            process->holdings[0].partition != NULL)
+        if (is_heard(sim, process) && process->holdings[0].partition != NULL)
             lead(sim, process);
     }
     if (sim->now + 2 * SECOND < sim->heals_at)

@@ -1,5 +1,5 @@
-/* controls.c: what one seed in five adds to its configuration, to cancel, supersede, delay, park and accept jobs. */
-#include "tests/sim/sim.h"
+/* features.c: what some seeds add to their configurations: the features that control one job, and `batch`. */
+#include "tests/sim/story/story.h"
 
 static void draw_for(struct sim *sim, struct type_policy *type)
 {
@@ -28,10 +28,10 @@ static void form_group(struct type_policy *first, struct type_policy *second)
 void controls_draw(struct sim *sim)
 {
     struct type_policy *types = sim->setup.types;
-    sim->controls = sim->seed % (sim->seed > BUNDLE_SEEDS ? 2 : 5) == 0 && sim->change == CHANGE_NONE;
+    sim->controls = may_have_controls(sim) && sim->change == CHANGE_NONE;
     if (!sim->controls)
         return;
-    for (struct type_policy *type = types; type < types + sim->policy->type_count; type++) {
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++) {
         if (sim->flood == FLOOD_FAILING)
             type->ordered = type->order.parks = true;
         else if (sim->flood)
@@ -44,4 +44,17 @@ void controls_draw(struct sim *sim)
     if (types[0].order.parks && types[1].order.parks && types[0].topics.names == types[1].topics.names)
         form_group(&types[0], &types[1]);
     sim->cancel_percent = chance(sim, 50) ? (int)draw(sim, 1, 40) : 0;
+}
+
+void bundles_draw(struct sim *sim)
+{
+    if (!has_bundles(sim))
+        return;
+    for (struct type_policy *type = sim->setup.types; type < types_end(sim); type++) {
+        if (type->kind == TYPE_SKIP || type_waits(type) || chance(sim, 15))
+            continue;
+        type->pending = false;
+        type->bundle.size = (uint32_t)draw(sim, 1, SIM_BUNDLE_MAX);
+        type->bundle.wait_ms = draw(sim, 0, sim->flood || chance(sim, 40) ? 100 : 8 * SECOND);
+    }
 }

@@ -1,6 +1,6 @@
 /* log_loss.c: a user's partition is made anew, cut short or restored from a mirror, and the workers look for that. */
 #include "core/fleet/log_fate.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/models/models.h"
 
 #define SURVEY_MS (4 * SECOND)
 
@@ -28,7 +28,7 @@ static struct log_finding look(struct sim *sim, const struct process *process, s
                                int64_t position)
 {
     struct log *log = holding->log;
-    struct memory *memory = &holding->memory;
+    struct log_memory *memory = &holding->memory;
     const struct log_view view = {log->start, log->end, record_from, first_after, log};
     const struct log_finding finding = log_fate_judge(&memory->anchors, position, &view);
     if (finding.fate == LOG_SAME) {
@@ -36,7 +36,7 @@ static struct log_finding look(struct sim *sim, const struct process *process, s
         /* It says that nothing which was read has changed, and is held to that. */
         if (log->owner == process && holding->tenure == log->tenure && memory->life < log->same_since) {
             log->same_since = memory->life;
-            group_judge_commit(sim, log);
+            commits_pass(sim, log);
         }
     } else {
         tally(sim, finding.fate == LOG_NEW   ? TALLY_NEW_LOGS
@@ -98,7 +98,7 @@ void log_loss_assign(struct sim *sim, struct process *process, struct holding *h
 
 static void survey(struct sim *sim, struct process *process, struct holding *holding)
 {
-    const struct memory before = holding->memory;
+    const struct log_memory before = holding->memory;
     const struct log_finding finding = look(sim, process, holding, holding->cursors[READER_MAIN].offset);
     process_wake(sim, process, sim->now);
     if (finding.fate == LOG_SAME)
@@ -116,7 +116,7 @@ static void survey(struct sim *sim, struct process *process, struct holding *hol
 
 void log_loss_survey(struct sim *sim, struct process *process, void *data)
 {
-    for (size_t i = 0; i < sim->log_count && process->host->kafka_cut_until <= sim->now; i++)
+    for (size_t i = 0; i < sim->log_count && !is_cut_off(sim, process); i++)
         if (process->holdings[i].partition != NULL)
             survey(sim, process, &process->holdings[i]);
     sim_at(sim, sim->now + draw(sim, 0, SURVEY_MS), log_loss_survey, process, data);
@@ -153,7 +153,7 @@ static int64_t mirrors_first(const struct log *log)
 /* A job without an `id` is known by its offset. */
 static bool has_ids(const struct sim *sim, const struct log *log)
 {
-    for (const struct type_policy *type = sim->setup.types; type < sim->setup.types + sim->policy->type_count; type++)
+    for (const struct type_policy *type = sim->setup.types; type < types_end(sim); type++)
         if (type_reads(type, bytes_of(log->topic)) && type->id.kind == SELECT_DEFAULT)
             return false;
     return true;
@@ -161,7 +161,7 @@ static bool has_ids(const struct sim *sim, const struct log *log)
 
 void log_loss_strike(struct sim *sim)
 {
-    struct log *log = &sim->logs[sim->log_count - 1 - draw_index(sim, (size_t)sim->split)];
+    struct log *log = kafka_draw_users_log(sim);
     if (log->count == 0 || log->life > 0 || !anchors_exist(&log->memory.anchors))
         return;
     log->new_leader = true;
