@@ -48,7 +48,7 @@ enum penstock_status audit_send(struct ops *ops, const struct audit_record *reco
 enum penstock_status audit_publish(struct ops *ops, const struct audit_record *record, struct penstock_error *error)
 {
     enum penstock_status status = audit_send(ops, record, NULL, error);
-    return status != PENSTOCK_OK ? status : kafka_flush(ops->kafka, error);
+    return ops_flush(ops, status, error);
 }
 
 enum penstock_status audit_send_applied(struct ops *ops, uint64_t entry, const char *trouble,

@@ -100,6 +100,12 @@ enum penstock_status ops_ensure_topics(struct ops *ops, struct penstock_error *e
     return status != PENSTOCK_OK || partitions > 0 ? status : topics_ensure(ops->kafka, ops->config, error);
 }
 
+enum penstock_status ops_flush(struct ops *ops, enum penstock_status status, struct penstock_error *error)
+{
+    enum penstock_status flushed = kafka_flush(ops->kafka, status == PENSTOCK_OK ? error : NULL);
+    return status != PENSTOCK_OK ? status : flushed;
+}
+
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error)
 {
     const struct config *config = ops->config;

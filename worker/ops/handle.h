@@ -39,6 +39,9 @@ enum penstock_status ops_read_state(struct ops *ops, struct penstock_error *erro
 void ops_inherit_state(struct ops *ops);
 /* So that a fleet can be told something before its first worker starts. */
 enum penstock_status ops_ensure_topics(struct ops *ops, struct penstock_error *error);
+/* Waits for all that was sent, even if `status` is a failure, so that nothing is left for the handle's next call, and
+ * no offset is written to memory that is gone. Returns the first failure. */
+enum penstock_status ops_flush(struct ops *ops, enum penstock_status status, struct penstock_error *error);
 
 /* NULL, with the error set, if the options are wrong. */
 struct store_client *ops_store(struct ops *ops, struct penstock_error *error);

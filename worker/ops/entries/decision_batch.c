@@ -76,13 +76,6 @@ bool decision_batch_is_full(const struct decision_batch *batch)
     return batch->count >= BATCH_ENTRIES || batch->bytes >= BATCH_BYTES;
 }
 
-/* Waits even after a failure, so that no offset is written into an item that is gone. */
-static enum penstock_status await(struct ops *ops, enum penstock_status status, struct penstock_error *error)
-{
-    enum penstock_status flushed = kafka_flush(ops->kafka, status == PENSTOCK_OK ? error : NULL);
-    return status != PENSTOCK_OK ? status : flushed;
-}
-
 static enum penstock_status look_up(struct decision_batch *batch, enum freshness freshness,
                                     struct penstock_error *error)
 {
@@ -110,11 +103,11 @@ static enum penstock_status propose(struct decision_batch *batch, struct penstoc
         if (item->winner < 0 && item->decision.staged)
             status = kafka_send(ops->kafka, ops_topic(ops, item->place.queue), item->place.partition, &item->record,
                                 &item->decision.staged_offset, error);
-    status = await(ops, status, error);
+    status = ops_flush(ops, status, error);
     for (struct batch_item *item = batch->items; item < end && status == PENSTOCK_OK; item++)
         if (item->winner < 0)
             status = audit_send(ops, &item->decision, &item->decision_offset, error);
-    status = await(ops, status, error);
+    status = ops_flush(ops, status, error);
     if (status == PENSTOCK_OK)
         status = look_up(batch, WITH_NEW_DECISIONS, error);
     for (struct batch_item *item = batch->items; item < end && status == PENSTOCK_OK; item++)
@@ -147,7 +140,7 @@ static enum penstock_status mark_applied(struct decision_batch *batch, struct pe
     for (struct batch_item *item = batch->items; item < end && status == PENSTOCK_OK; item++)
         if (is_to_apply(item) && took_effect(item))
             status = audit_send_applied(batch->ops, item->name, NULL, error);
-    return await(batch->ops, status, error);
+    return ops_flush(batch->ops, status, error);
 }
 
 /* Kafka refuses a whole batch for one record in it, so what failed before goes alone. What was written before is not
@@ -166,9 +159,9 @@ static enum penstock_status send_effects(struct decision_batch *batch, struct en
         if (decision_effect_send(batch->ops, &item->decision, &entry, item->effect_offsets, error) != PENSTOCK_OK)
             status = PENSTOCK_EFAILED;
         if (earlier == EFFECT_FAILED)
-            status = await(batch->ops, status, error);
+            status = ops_flush(batch->ops, status, error);
     }
-    return await(batch->ops, status, error);
+    return ops_flush(batch->ops, status, error);
 }
 
 static void clear(struct decision_batch *batch)

@@ -123,8 +123,7 @@ static enum penstock_status finish_all(struct ops *ops, struct finishing *finish
         if (!finishing->all[i].found)
             status = audit_send_applied(ops, finishing->all[i].decision.entry,
                                         "the entry had been deleted from its topic", finishing->error);
-    if (status == PENSTOCK_OK)
-        status = kafka_flush(ops->kafka, finishing->error);
+    status = ops_flush(ops, status, finishing->error);
     /* So that they show as closed at once. */
     return status != PENSTOCK_OK ? status : open_set_read(ops, WITH_NEW_DECISIONS, finishing->error);
 }

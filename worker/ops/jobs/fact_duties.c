@@ -289,5 +289,5 @@ enum penstock_status fact_duties_do(struct fact_duties *duties, struct ops *ops,
     sweep(duties, &round);
     for (size_t i = 0; i < round.to_delete.count && status == PENSTOCK_OK; i++)
         status = fact_send_deletion(ops, &round.to_delete.items[i].fact, error);
-    return status != PENSTOCK_OK ? status : kafka_flush(ops->kafka, error);
+    return ops_flush(ops, status, error);
 }

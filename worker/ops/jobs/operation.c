@@ -94,7 +94,7 @@ static enum penstock_status send_fact(struct ops *ops, const struct fact *fact, 
 enum penstock_status fact_publish(struct ops *ops, const struct fact *fact, struct penstock_error *error)
 {
     enum penstock_status status = send_fact(ops, fact, false, error);
-    return status != PENSTOCK_OK ? status : kafka_flush(ops->kafka, error);
+    return ops_flush(ops, status, error);
 }
 
 enum penstock_status fact_send_deletion(struct ops *ops, const struct fact *fact, struct penstock_error *error)

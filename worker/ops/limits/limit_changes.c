@@ -114,7 +114,7 @@ static enum penstock_status write_edits(struct ops *ops, struct edits edits, str
     enum penstock_status status = PENSTOCK_OK;
     for (size_t i = 0; i < edits.count && status == PENSTOCK_OK; i++)
         status = send_edit(ops, &edits.items[i], by, error);
-    status = limit_records_flush(ops, status, error);
+    status = ops_flush(ops, status, error);
     return status != PENSTOCK_OK ? status : ops_read_state(ops, error);
 }
 
@@ -137,7 +137,7 @@ static enum penstock_status audit_edits(struct ops *ops, const struct plan *plan
                                               .clear = request->clear};
         status = audit_send(ops, &record, NULL, error);
     }
-    return limit_records_flush(ops, status, error);
+    return ops_flush(ops, status, error);
 }
 
 /* ---- The whole ---- */

@@ -30,12 +30,6 @@ enum penstock_status limit_records_send(struct ops *ops, const struct live_recor
     return send_with(ops, record, NULL, error);
 }
 
-enum penstock_status limit_records_flush(struct ops *ops, enum penstock_status status, struct penstock_error *error)
-{
-    enum penstock_status flushed = kafka_flush(ops->kafka, status == PENSTOCK_OK ? error : NULL);
-    return status != PENSTOCK_OK ? status : flushed;
-}
-
 /* ---- Sweeping ---- */
 
 struct records {
@@ -100,7 +94,7 @@ static enum penstock_status write_all(struct ops *ops, struct records records, s
     enum penstock_status status = PENSTOCK_OK;
     for (size_t i = 0; i < records.count && status == PENSTOCK_OK; i++)
         status = send(ops, &records.items[i], error);
-    status = limit_records_flush(ops, status, error);
+    status = ops_flush(ops, status, error);
     return status != PENSTOCK_OK ? status : ops_read_state(ops, error);
 }
 

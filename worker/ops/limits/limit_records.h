@@ -4,11 +4,9 @@
 
 #include "ops/handle.h"
 
-/* Does not wait for Kafka. */
+/* Does not wait for Kafka: call ops_flush(). */
 enum penstock_status limit_records_send(struct ops *ops, const struct live_record *record,
                                         struct penstock_error *error);
-/* Waits for all that was sent, even if `status` is a failure, so that nothing is left for the handle's next call. */
-enum penstock_status limit_records_flush(struct ops *ops, enum penstock_status status, struct penstock_error *error);
 /* Deletes lapsed values if they are many, or if the table needs their room for `wanted` more limits. The handle's state
  * must have been read, and is up to date afterwards. */
 enum penstock_status limit_records_sweep(struct ops *ops, size_t wanted, struct penstock_error *error);
