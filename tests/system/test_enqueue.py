@@ -120,6 +120,8 @@ def test_a_job_is_placed_as_send_places_it_and_a_wrong_request_writes_nothing(fl
     assert "twice" in call(worker, "jobs/charge?tenant=acme&id=wrong&tenant=other", {}, status=400)["error"]
     assert "has tenants" in finish(begin(worker, "charge", id="wrong", wait=PATIENT), 400)["error"]
     assert "leave the tenant out" in ask(worker, "plain", "wrong", 400, wait=PATIENT)["error"]
+    assert "more than 1024 bytes" in ask(worker, "charge", "x" * 1025, 400)["error"]
+    assert "`tenant` must be" in finish(begin(worker, "charge", id="x", tenant=""), 400)["error"]
     assert "name the workflow, 'trip'" in fleet.cli("send", "book", stdin="{}", status=2).stderr
     assert "not JSON" in post(worker, "order", "{", 400)["error"]
     for headers, status in [

@@ -135,22 +135,22 @@ static enum penstock_status watch(struct api_call *call)
 enum penstock_status api_get_job(struct api_call *call)
 {
     struct bytes id = parameter_required(call, "id"), tenant = parameter_text(call, "tenant");
-    if (id.size > ID_MAX || tenant.size > ID_MAX || (tenant.data != NULL && tenant.size == 0))
-        parameter_wrong(call, id.size > ID_MAX ? "id" : "tenant", "from 1 to 1,024 bytes long");
+    if (tenant.data != NULL && tenant.size == 0)
+        parameter_wrong(call, "tenant", "left out, or not be empty");
     enum penstock_status status = begin_call(call);
     if (status != PENSTOCK_OK)
         return status;
     struct enqueue_record *space = &call->job->record;
     struct ending_query *query = &call->job->watcher.query;
-    query->id = selector_tidy(query->type->id, id, &space->id);
-    query->tenant =
-        tenant.data != NULL ? selector_tidy(query->type->tenant, tenant, &space->scratch) : bytes_of(DEFAULT_TENANT);
-    status = ending_query_check(query->type, &call->error);
+    struct operation job = {query->type, query->type->workflow != NULL, tenant, id};
+    status = operation_spell(&job, &space->scratch, &space->id, &call->error);
+    query->tenant = job.tenant;
+    query->id = job.id;
+    if (status == PENSTOCK_OK)
+        status = ending_query_check(query->type, &call->error);
     /* A wrong tenant would look like a job that is still queued. One with no topic can be sent under any, or none. */
-    if (status == PENSTOCK_OK && type_has_topic(query->type)) {
-        const struct operation job = {query->type, query->type->workflow != NULL, query->tenant, query->id};
+    if (status == PENSTOCK_OK && type_has_topic(query->type))
         status = operation_check_tenant(&job, tenant, &call->error);
-    }
     return status != PENSTOCK_OK ? status : watch(call);
 }
 

@@ -2,27 +2,38 @@
 
 #include "ops/status/fleet_status.h"
 
+enum penstock_status operation_spell(struct operation *operation, struct buf *tenant_space, struct buf *id_space,
+                                     struct penstock_error *error)
+{
+    struct bytes tenant = operation->tenant, id = operation->id;
+    if (id.size == 0)
+        return error_set(error, PENSTOCK_ECONFIG, "the id is empty");
+    if (id.size > ID_MAX || tenant.size > ID_MAX)
+        return error_set(error, PENSTOCK_ECONFIG, "no id or tenant has more than %d bytes", ID_MAX);
+    const struct type_policy *type = operation->type, *first = type->workflow != NULL ? type->workflow->first : type;
+    operation->id = selector_tidy(first->id, id, id_space);
+    operation->tenant =
+        tenant.data != NULL ? selector_tidy(first->tenant, tenant, tenant_space) : bytes_of(DEFAULT_TENANT);
+    return PENSTOCK_OK;
+}
+
 enum penstock_status operation_find(struct ops *ops, struct bytes name, struct bytes tenant, struct bytes id,
                                     struct operation *out, struct penstock_error *error)
 {
     const struct type_policy *type = ops_find_type(ops->config, name, error);
     if (type == NULL)
         return PENSTOCK_ECONFIG;
-    if (id.size == 0)
-        return error_set(error, PENSTOCK_ECONFIG, "the id is empty");
-    if (id.size > ID_MAX || tenant.size > ID_MAX)
-        return error_set(error, PENSTOCK_ECONFIG, "no id or tenant has more than %d bytes", ID_MAX);
-
-    const struct type_policy *first = type->workflow != NULL ? type->workflow->first : type;
-    struct buf scratch = {0};
-    out->type = type;
-    out->is_run = type->workflow != NULL && type->workflow == policy_workflow(&ops->config->policy, name);
-    out->id = results_copy(ops->results, selector_tidy(first->id, id, &scratch));
-    out->tenant = results_copy(ops->results, selector_tidy(first->tenant, tenant, &scratch));
-    if (tenant.data == NULL)
-        out->tenant = bytes_of(DEFAULT_TENANT);
-    buf_free(&scratch);
-    return PENSTOCK_OK;
+    bool is_run = type->workflow != NULL && type->workflow == policy_workflow(&ops->config->policy, name);
+    *out = (struct operation){type, is_run, tenant, id};
+    struct buf tenant_space = {0}, id_space = {0};
+    enum penstock_status status = operation_spell(out, &tenant_space, &id_space, error);
+    if (status == PENSTOCK_OK) {
+        out->tenant = results_copy(ops->results, out->tenant);
+        out->id = results_copy(ops->results, out->id);
+    }
+    buf_free(&tenant_space);
+    buf_free(&id_space);
+    return status;
 }
 
 const char *operation_title(const struct operation *operation)

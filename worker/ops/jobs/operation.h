@@ -11,6 +11,10 @@ struct operation {
     struct bytes tenant, id; /* As a worker would spell them. */
 };
 
+/* Checks the tenant and the id that a person gave, and spells them as a worker would. They may then borrow from the
+ * two spaces. */
+enum penstock_status operation_spell(struct operation *operation, struct buf *tenant_space, struct buf *id_space,
+                                     struct penstock_error *error);
 /* `name` is a job type's or a workflow's, and an absent tenant is "default". *out is a result. */
 enum penstock_status operation_find(struct ops *ops, struct bytes name, struct bytes tenant, struct bytes id,
                                     struct operation *out, struct penstock_error *error);
