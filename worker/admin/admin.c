@@ -84,6 +84,7 @@ static void admin_free(struct admin *admin)
         MHD_stop_daemon(admin->daemon);
     enqueuing_free(&admin->server.enqueuing);
     desks_free(admin->server.desks);
+    buf_free(&admin->server.openapi);
     free(admin);
 }
 

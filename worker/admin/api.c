@@ -9,7 +9,6 @@
 #include "ops/stored/fields.h"
 
 #define NOT_AN_OBJECT "the body is not a JSON object with each name once"
-#define NAME_SHOWN_MAX 64
 /* Parsed into a tree, JSON takes up to a hundred times its size, so a body's values are counted first. It may have a
  * few, and beyond those one string for each NAME_BYTES of its size, which is room for a long list of `entries`. */
 #define NAME_BYTES 19 /* Of an entry's name, with its quotes and its comma. */

@@ -5,7 +5,6 @@
 
 #define PAGE_DEFAULT 100
 #define PAGE_MAX 1000
-#define NAME_SHOWN_MAX 64
 
 enum penstock_status api_get_limits(struct api_call *call)
 {

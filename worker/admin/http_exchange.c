@@ -225,6 +225,7 @@ static struct exchange *exchange_new(struct server *server, struct MHD_Connectio
                     .method = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0 ? MHD_HTTP_METHOD_GET : method,
                     .path = path,
                     .enqueuing = &server->enqueuing,
+                    .openapi = &server->openapi,
                     .suspension = &exchange->suspension},
         .suspension = {.loop = server->loop, .connection = connection},
         .reply = {.status = MHD_HTTP_OK, .content_type = "text/plain; charset=utf-8"},

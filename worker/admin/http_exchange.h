@@ -12,7 +12,8 @@ struct server {
     struct desks *desks;
     struct enqueuing enqueuing;
     struct lobby lobby;
-    size_t body_bytes; /* Of the large bodies that are in memory. */
+    struct buf openapi; /* The document, once it has been asked for. Only for the server's thread. */
+    size_t body_bytes;  /* Of the large bodies that are in memory. */
 };
 
 /* For libmicrohttpd, with the server: as its handler, and for MHD_OPTION_NOTIFY_COMPLETED. */

@@ -229,6 +229,9 @@ const struct outline openapi_outline =
 
 enum penstock_status api_get_openapi(struct api_call *call)
 {
-    call->answer = openapi_json();
+    struct buf *document = call->request->openapi;
+    if (document->size == 0)
+        fields_write(document, openapi_json());
+    buf_add_bytes(&call->text, buf_bytes(document));
     return PENSTOCK_OK;
 }

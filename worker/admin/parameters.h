@@ -4,6 +4,8 @@
 
 #include "admin/api_routes.h"
 
+#define NAME_SHOWN_MAX 64 /* Of an unknown parameter's name, in an error. */
+
 void parameter_wrong(struct api_call *call, const char *name, const char *expected);
 
 /* One that is not given is absent, false or 0. */

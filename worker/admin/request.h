@@ -16,6 +16,7 @@ struct request {
     struct MHD_Connection *connection; /* For headers and the query. */
     const char *method, *path;         /* HEAD is given as GET. */
     struct enqueuing *enqueuing;
+    struct buf *openapi; /* The server's. */
     struct suspension *suspension;
 };
 
