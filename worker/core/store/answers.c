@@ -85,46 +85,41 @@ static bool granted(const struct batch *batch, const struct batch_op *op)
            (op->result == OP_OK || (op->result == OP_UNTRIED && MUTANT(run_a_claim_that_was_not_tried)));
 }
 
-static void bundle_claim_answered(struct core *core, const struct batch *batch, struct job *job,
-                                  const struct batch_op *op)
+/* Its claim found something that it must be decided on by itself. */
+static void leave_attempt(struct core *core, struct job *job)
 {
-    if (granted(batch, op)) {
-        job_set_stored(job, op->value);
-        bundle_hear_claim(core, job, CLAIM_GRANTED);
-    } else if (batch->status == BATCH_OK && op->result == OP_DIFFERS) {
+    if (job->attempt.role == CALLED_IN_BUNDLE)
         bundle_leave(core, job);
-        attempt_forget(core, job);
-        merge(core, job, op->found, op->owner_alive);
-    } else {
-        if (batch->status == BATCH_LOST && op->kind == OP_CLAIM)
-            job_take_back_claim(job);
-        bundle_hear_claim(core, job,
-                          batch->status == BATCH_OK && op->result == OP_UNTRIED ? CLAIM_UNTRIED : CLAIM_DENIED);
-    }
+    attempt_forget(core, job);
 }
 
 /* Returns false if the job is to go back to its queue. */
 static bool claim_answered(struct core *core, const struct exchange *exchange, struct job *job,
                            const struct batch_op *op)
 {
-    enum batch_status status = exchange->batch.status;
+    const struct batch *batch = &exchange->batch;
     reservation_answered(core, &exchange->sheet, job, op);
-    if (job->attempt.role != CALLED_ALONE) {
-        bundle_claim_answered(core, &exchange->batch, job, op);
+    if (batch->status == BATCH_OK && op->result == OP_DIFFERS) {
+        leave_attempt(core, job);
+        merge(core, job, op->found, op->owner_alive);
         return true;
     }
-    if (granted(&exchange->batch, op)) {
+    enum claim_answer answer = granted(batch, op)                                      ? CLAIM_GRANTED
+                               : batch->status == BATCH_OK && op->result == OP_UNTRIED ? CLAIM_UNTRIED
+                                                                                       : CLAIM_DENIED;
+    if (answer == CLAIM_GRANTED)
         job_set_stored(job, op->value);
-        ready_add(core, job, &exchange->records[op - exchange->ops]);
-        return true;
-    }
-    attempt_forget(core, job);
-    if (status == BATCH_LOST && op->kind == OP_CLAIM)
+    else if (batch->status == BATCH_LOST && op->kind == OP_CLAIM)
         job_take_back_claim(job);
-    if (status != BATCH_OK || op->result != OP_DIFFERS)
-        return false;
-    merge(core, job, op->found, op->owner_alive);
-    return true;
+
+    bool alone = job->attempt.role == CALLED_ALONE;
+    if (!alone)
+        bundle_hear_claim(core, job, answer);
+    else if (answer == CLAIM_GRANTED)
+        ready_add(core, job, &exchange->records[op - exchange->ops]);
+    else
+        attempt_forget(core, job);
+    return !alone || answer == CLAIM_GRANTED;
 }
 
 static void guard_answered(struct core *core, const struct exchange *exchange, struct job *job,
@@ -132,9 +127,7 @@ static void guard_answered(struct core *core, const struct exchange *exchange, s
 {
     if (op->kind == OP_CLAIM) {
         reservation_answered(core, &exchange->sheet, job, op);
-        if (job->attempt.role == CALLED_IN_BUNDLE)
-            bundle_leave(core, job);
-        attempt_forget(core, job);
+        leave_attempt(core, job);
     }
     rivals_yield(core, job, guard);
 }
