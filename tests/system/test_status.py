@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from support import Reply, holds_for, ids, wait_until
-from support.entries import audit
+from support import FOREVER, Reply, holds_for, ids, wait_until
+from support.entries import audit, call
 
 
 def status(fleet):
@@ -43,6 +43,39 @@ def test_status_names_what_holds_each_lane_back(fleet, gateway):
     assert explain("capped")["state"] == "running"
     assert "paused tenant frozen" in explain("frozen")["held"][0]
     assert "did you mean 'charge'" in fleet.cli("explain", "chagre", "order-0", status=2).stderr
+
+
+def whys(worker):
+    return {(lane["job"], lane.get("tenant")): lane["why"] for lane in call(worker, "status")["lanes"]}
+
+
+def test_status_names_only_the_caps_that_are_reached(fleet, gateway):
+    gateway.script = lambda made: Reply(hang=FOREVER)
+    fleet.config["tenants"] = {"default": {"concurrency": 9}, "small": {"concurrency": 2}}
+    fleet.config["dependencies"] = {"bank": {"concurrency": 20}, "post": {"concurrency": 3}}
+    for job, cap, dependency in (("charge", 10, "bank"), ("refund", 10, "bank"), ("mail", 3, "post")):
+        fleet.job(job, concurrency=cap, dependency=dependency, timeouts={"attempt": "10m"})
+    fleet.send("one", "refund", tenant="small")
+    worker = fleet.start()
+    wait_until(lambda: gateway.ledger)
+    fleet.send(ids(5), tenant="small")
+    for tenant in ("acme", "zeta"):
+        fleet.send(ids(5), "mail", tenant=tenant)
+    wanted = {
+        ("charge", "small"): "at a concurrency cap: tenant small (2 at once)",
+        ("mail", "zeta"): "at a concurrency cap: job mail (3 at once), and dependency post (3 at once)",
+    }
+    wait_until(lambda: whys(worker).items() >= wanted.items())
+
+
+def test_status_names_each_cap_that_it_may_be_when_pending_jobs_hold_the_places(fleet, gateway):
+    gateway.script = lambda made: Reply(202)
+    fleet.config["tenants"] = {"default": {"concurrency": 1}}
+    fleet.job(concurrency=5, pending=True)["handler"]["http"]["statuses"] = {202: "pending"}
+    fleet.send(ids(3))
+    worker = fleet.start()
+    either = "at a concurrency cap: tenant acme (1 at once), or job charge (5 at once)"
+    wait_until(lambda: whys(worker).get(("charge", "acme")) == either)
 
 
 def test_a_pause_outlives_a_wipe_of_redis_and_is_audited(fleet, gateway, redis):
