@@ -77,10 +77,13 @@ def test_requests_from_other_sites_and_wrong_requests_change_nothing(fleet):
         "dry_run": {**discard, "dry_run": "yes"},
         "since": {**discard, "since": "yesterday"},
         "limit": {**discard, "limit": 0},
+        "search": {**discard, "search": ""},
         "JSON object": [discard],
     }
     for word, body in wrong.items():
         assert word in call(worker, "dead", body, status=400)["error"]
+    assert len(call(worker, "dead?error=&search=")) == 2
+    assert call(worker, "dead", {**discard, "error": "", "dry_run": True})["decided"] == 2  # As in the first release.
     call(worker, "dead/0123456789abcdef", status=404)
     call(worker, "status", {}, status=405)
     assert call(worker, "dead", {**discard, "dry_run": True})["decided"] == 2

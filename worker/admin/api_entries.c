@@ -168,6 +168,9 @@ enum penstock_status api_post_decision(struct api_call *call)
     bool dead = call->route->queue == TOPIC_DEAD, background = parameter_flag(call, "background");
     if (request.action == OPS_ACTIONS || (request.action <= OPS_DISCARD) != dead)
         parameter_wrong(call, "action", dead ? "redrive or discard" : "done, retry, rejected, recheck or approved");
+    /* An unset variable would choose every entry. An empty `error` does so too, but released programs may send one. */
+    if (request.filter.search.data != NULL && request.filter.search.size == 0)
+        parameter_wrong(call, "search", "left out, or not be empty, which would choose every entry");
     const char **entries = entries_of(call, &request.filter.entry_count);
     request.filter.entries = entries;
     enum penstock_status status;
