@@ -419,6 +419,39 @@ def test_a_thousand_requests_wait_without_threads_on_a_cluster_and_starve_nothin
         worker.stop()
 
 
+def test_probes_and_the_console_answer_while_every_place_for_a_request_is_taken(fleet, redis):
+    keeping(fleet)
+    fleet.config["slots"] = 8
+    limit_descriptors(fleet, "-n 400")  # That leaves 98 places for requests with `wait`, and 49 for the others.
+    fleet.cli("pause", "--job", "charge")
+    worker = fleet.start()
+    waiting = [begin(worker, "charge", "{}", id=name, tenant="acme", wait=PATIENT) for name in ids(98)]
+    wait_until(lambda: fleet.kafka.ends(fleet.topic("charge")) == {0: 98})
+
+    def are_taken():
+        answers = [post(worker, "charge", status=None, id="more", tenant="acme", **how) for how in ({"wait": "1s"}, {})]
+        return all("requests that wait for" in answer.get("error", "") for answer in answers)
+
+    def answers_meanwhile():
+        """A GET holds its place only until Redis is given up on, so it looks before and after."""
+        asking = [begin(worker, "charge", id=name, tenant="acme") for name in ids(60)]
+        before = are_taken()
+        answers = {path: worker.get(path) for path in ("/healthz", "/readyz", "/metrics", "/", "/api/session")}
+        after = are_taken()
+        for connection in asking:
+            connection.close()
+        return before and after and answers
+
+    redis.freeze()
+    answers = wait_until(answers_meanwhile)
+    redis.thaw()
+    status, text = answers.pop("/readyz")
+    assert status == 200 or "Redis" in text
+    assert {status for status, _ in answers.values()} == {200}, answers
+    for connection in waiting:
+        connection.close()
+
+
 @pytest.mark.threads
 @pytest.mark.libraries
 def test_past_the_bound_a_wait_is_refused_and_a_hang_up_or_a_stop_ends_one(fleet):

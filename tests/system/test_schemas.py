@@ -287,7 +287,7 @@ def busy_fleet(fleet, gateway):
 
 
 def look_at_the_fleet(api):
-    assert api("GET openapi.json") == printed("--api")
+    assert api("GET openapi.json") == api("GET openapi.json") == printed("--api")  # The second is the kept copy.
     assert api("GET session")["quotas"]
     assert api("GET schedules")[0]["next"]
     assert api("POST pause", {"kind": "tenant", "name": "frozen", "note": "why"})["pauses"]
