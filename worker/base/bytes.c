@@ -135,12 +135,7 @@ void buf_add_int(struct buf *buf, int64_t value)
 
 void buf_add_hex(struct buf *buf, struct bytes bytes)
 {
-    static const char digits[] = "0123456789abcdef";
-    char *out = buf_extend(buf, bytes.size * 2);
-    for (size_t i = 0; i < bytes.size; i++) {
-        out[2 * i] = digits[(unsigned char)bytes.data[i] >> 4];
-        out[2 * i + 1] = digits[bytes.data[i] & 15];
-    }
+    put_hex(buf_extend(buf, bytes.size * 2), bytes.data, bytes.size);
 }
 
 static int hex_digit(char c)

@@ -57,6 +57,17 @@ static inline struct bytes bytes_place(char **at, struct bytes from)
     return placed;
 }
 
+/* Writes two lower-case digits for each byte, and no NUL. With no branch and no table, many are written at once. */
+static inline void put_hex(char *restrict out, const void *restrict bytes, size_t size)
+{
+    const unsigned char *from = bytes;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char high = from[i] >> 4, low = from[i] & 15;
+        out[2 * i] = (char)(high + (high > 9 ? 'a' - 10 : '0'));
+        out[2 * i + 1] = (char)(low + (low > 9 ? 'a' - 10 : '0'));
+    }
+}
+
 /* A copy with a NUL after it, which the caller frees with bytes_free(). Absent stays absent. */
 struct bytes bytes_copy(struct bytes from);
 

@@ -215,7 +215,7 @@ penstock_job *calls_start(struct calls *calls, const struct call *call)
     if ((job->handler->flags & PENSTOCK_BATCH) != 0 && !call->reconcile)
         batch_open(job);
     else
-        job_spell_key(job);
+        put_hex(job->key, call->key, OPERATION_KEY_SIZE);
     if (calls->tracer != NULL)
         begin_span(calls->tracer, job);
     job->bindings->users++;

@@ -21,7 +21,7 @@ void batch_open(penstock_job *job)
                                         .handler = job->handler,
                                         .call = made_up ? job->call : job->call.members[i],
                                         .batch = job};
-        job_spell_key(&jobs->items[i]);
+        put_hex(jobs->items[i].key, jobs->items[i].call.key, OPERATION_KEY_SIZE);
     }
     if (made_up) {
         job->call = call_of_members(&jobs->items[0].call, 1);

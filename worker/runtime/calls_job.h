@@ -27,14 +27,4 @@ struct penstock_job {
     struct result result;    /* Owns its error and output. */
 };
 
-/* Fills in `key` from the call. */
-static inline void job_spell_key(penstock_job *job)
-{
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < OPERATION_KEY_SIZE; i++) {
-        job->key[2 * i] = digits[job->call.key[i] >> 4];
-        job->key[2 * i + 1] = digits[job->call.key[i] & 15];
-    }
-}
-
 #endif

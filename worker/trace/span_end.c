@@ -109,10 +109,10 @@ static void end_job(struct span *span, enum penstock_outcome outcome, const char
         add_text(&attributes, "messaging.destination.partition.id", bytes_of(partition));
         add_number(&attributes, "messaging.kafka.offset", call->message->offset);
     }
-    struct buf key = {0};
-    buf_add_hex(&key, (struct bytes){(const char *)call->key, OPERATION_KEY_SIZE});
+    char key[2 * OPERATION_KEY_SIZE];
+    put_hex(key, call->key, OPERATION_KEY_SIZE);
     add_text(&attributes, "messaging.message.id", call->id);
-    add_text(&attributes, "penstock.idempotency_key", buf_bytes(&key));
+    add_text(&attributes, "penstock.idempotency_key", (struct bytes){key, sizeof key});
     add_number(&attributes, "penstock.attempt", call->attempt);
 
     const char *links[2];
@@ -122,7 +122,6 @@ static void end_job(struct span *span, enum penstock_outcome outcome, const char
     if (batch != NULL)
         links[ending.link_count++] = batch;
     queue_span(&ending, &attributes);
-    buf_free(&key);
     span->began_ns = 0;
 }
 

@@ -68,16 +68,6 @@ struct exporter *tracer_exporter(const struct tracer *tracer)
 
 /* ---- A span's beginning, which every call pays for ---- */
 
-/* It has no branch and no table, so that the compiler can write many digits at once. */
-static inline void put_hex(char *restrict out, const unsigned char *restrict bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++) {
-        unsigned char high = bytes[i] >> 4, low = bytes[i] & 15;
-        out[2 * i] = (char)(high + (high > 9 ? 'a' - 10 : '0'));
-        out[2 * i + 1] = (char)(low + (low > 9 ? 'a' - 10 : '0'));
-    }
-}
-
 /* A job's idempotency key serves as its trace's id. Each step of a run has its own, so they share the workflow's. */
 static void put_own_trace_id(const struct policy *policy, const struct call *call, char *out)
 {
@@ -88,15 +78,10 @@ static void put_own_trace_id(const struct policy *policy, const struct call *cal
     put_hex(out, workflow != NULL ? run_key : call->key, OPERATION_KEY_SIZE);
 }
 
-/* Each half of each random byte becomes one digit, eight at a time. Their order does not matter. */
 static void put_random_id(struct tracer *tracer, char out[SPAN_ID_SIZE])
 {
-    const uint64_t ones = 0x0101010101010101, id = random_next(&tracer->random) | 1; /* 0 is no id. */
-    for (size_t half = 0; half < 2; half++) {
-        uint64_t values = id >> 4 * half & 15 * ones, letters = (values + 6 * ones) >> 4 & ones;
-        uint64_t digits = values + '0' * ones + ('a' - '0' - 10) * letters;
-        memcpy(out + 8 * half, &digits, 8);
-    }
+    const uint64_t id = random_next(&tracer->random) | 1; /* 0 is no id. */
+    put_hex(out, &id, sizeof id);
 }
 
 /* Only a span that is sampled gets a time. */
