@@ -11,10 +11,11 @@ static void trace_a_call(const struct config *config, struct bytes text)
     const struct message message = {.headers = headers, .header_count = COUNT_OF(headers)};
     const struct call call = {.key = key, .id = text, .message = &message};
     struct tracer *tracer = tracer_new(&config->otlp, &config->policy, "worker", NULL);
-    struct span *span = span_begin(tracer, &call);
-    assert(traceparent_check(span_header(span, 0).value) != NULL);
-    span_end(span, &(struct result){.outcome = PENSTOCK_DONE});
-    span_free(span);
+    struct span span;
+    span_begin(&span, tracer, &call);
+    assert(traceparent_check(span_header(&span, 0).value) != NULL);
+    span_end(&span, &(struct result){.outcome = PENSTOCK_DONE});
+    span_free(&span);
     tracer_free(tracer);
 }
 

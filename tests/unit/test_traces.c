@@ -155,12 +155,15 @@ static int count_sampled(const struct config *config, const char *traceparent)
         unsigned char key[OPERATION_KEY_SIZE];
         operation_key("t", bytes_of("a"), bytes_of("acme"), (struct bytes){(const char *)&i, sizeof i}, key);
         const struct call call = {.key = key, .message = &message};
-        struct span *span = span_begin(tracer, &call);
-        assert_int_equal(span_header_count(span), 1);
-        const char *given = traceparent_check(span_header(span, 0).value);
+        struct span span;
+        memset(&span, 0xff, sizeof span); /* Its room has served another call. */
+        span_begin(&span, tracer, &call);
+        assert_int_equal(span_header_count(&span), 1);
+        const char *given = traceparent_check(span_header(&span, 0).value);
         assert_non_null(given);
+        assert_int_equal(strlen(given), TRACEPARENT_SIZE); /* A handler may read it as a C string. */
         sampled += (traceparent_flags(given) & TRACE_SAMPLED) != 0;
-        span_free(span);
+        span_free(&span);
     }
     tracer_free(tracer);
     return sampled;
@@ -205,6 +208,15 @@ static void test_sampling(void **unused)
     }
 }
 
+static void test_a_name_in_the_resource_that_is_not_utf8_is_escaped(void **unused)
+{
+    (void)unused;
+    struct buf resource = {0};
+    otlp_add_resource(&resource, &(struct otlp_attribute){"caf\xe9", .text = bytes_of("x")});
+    assert_string_equal(resource.data, "\n\016\n\007caf\\xe9\022\003\n\001x");
+    buf_free(&resource);
+}
+
 static void test_replies(void **unused)
 {
     (void)unused;
@@ -221,6 +233,7 @@ int main(void)
         cmocka_unit_test(test_settings),
         cmocka_unit_test(test_a_fault_in_the_file_is_an_error_that_shows_no_secret),
         cmocka_unit_test(test_sampling),
+        cmocka_unit_test(test_a_name_in_the_resource_that_is_not_utf8_is_escaped),
         cmocka_unit_test(test_replies),
     };
     return cmocka_run_group_tests_name("traces", tests, NULL, NULL);

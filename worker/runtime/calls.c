@@ -28,6 +28,12 @@ struct calls {
     bool announced, closed;
 };
 
+/* What is allocated for a call, and kept for a later one. With traces off, the span is never touched. */
+struct call_room {
+    penstock_job job; /* First, so that to free it is to free the room. */
+    struct span span;
+};
+
 static penstock_job *job_of(struct task *task)
 {
     return CONTAINER_OF(task, penstock_job, task);
@@ -197,16 +203,21 @@ enum penstock_status calls_reload(struct calls *calls, const struct config *conf
 
 static void begin_span(struct tracer *tracer, penstock_job *job)
 {
-    job->span = span_begin(tracer, &job->call);
+    job->span = &CONTAINER_OF(job, struct call_room, job)->span;
+    if (job->call.members == NULL) {
+        span_begin(job->span, tracer, &job->call);
+        return;
+    }
+    span_begin_batch(job->span, tracer, &job->call);
     for (size_t i = 0; i < job->call.member_count; i++)
-        penstock_batch_job(job, i)->span = span_member(job->span, i);
+        penstock_batch_job(job, i)->span = &job->span->members[i];
 }
 
 penstock_job *calls_start(struct calls *calls, const struct call *call)
 {
     assert(call->type < calls->bindings->count);
     struct task *spare = tasks_take(&calls->spare);
-    penstock_job *job = spare != NULL ? job_of(spare) : xmalloc(sizeof *job);
+    penstock_job *job = spare != NULL ? job_of(spare) : xmalloc(sizeof(struct call_room));
     prefetch(calls->spare.first, sizeof *job);
     *job = (penstock_job){.calls = calls,
                           .bindings = calls->bindings,

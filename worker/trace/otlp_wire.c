@@ -49,13 +49,19 @@ static size_t put_varint(unsigned char out[VARINT_MAX], uint64_t value)
     return size + 1;
 }
 
-static void add_varint(struct buf *out, uint64_t value)
+static void add_long_varint(struct buf *out, uint64_t value)
 {
     unsigned char digits[VARINT_MAX];
+    buf_add(out, digits, put_varint(digits, value));
+}
+
+/* A span has about a hundred, and nearly all take one byte. */
+static inline void add_varint(struct buf *out, uint64_t value)
+{
     if (value < 0x80)
         buf_add_char(out, (char)value);
     else
-        buf_add(out, digits, put_varint(digits, value));
+        add_long_varint(out, value);
 }
 
 static void add_number(struct buf *out, unsigned field, uint64_t value)
@@ -88,12 +94,15 @@ static size_t begin_field(struct buf *out, unsigned field)
 
 static void end_field(struct buf *out, size_t start)
 {
-    unsigned char digits[VARINT_MAX];
-    size_t size = out->size - start, more = put_varint(digits, size) - 1;
-    if (more > 0) {
-        buf_extend(out, more);
-        memmove(out->data + start + more, out->data + start, size);
+    size_t size = out->size - start;
+    if (size < 0x80) { /* It fits the one byte that was left for it. */
+        out->data[start - 1] = (char)size;
+        return;
     }
+    unsigned char digits[VARINT_MAX];
+    size_t more = put_varint(digits, size) - 1;
+    buf_extend(out, more);
+    memmove(out->data + start + more, out->data + start, size);
     memcpy(out->data + start - 1, digits, more + 1);
 }
 
@@ -124,19 +133,18 @@ static void add_context(struct buf *out, const char *traceparent)
     add_id(out, CONTEXT_SPAN_ID, traceparent + SPAN_ID_AT, SPAN_ID_SIZE);
 }
 
-static void add_attributes(struct buf *out, unsigned field, const struct otlp_attribute *attributes, size_t count)
+/* `name` is printable UTF-8. */
+static void add_attribute(struct buf *out, unsigned field, struct bytes name, const struct otlp_attribute *attribute)
 {
-    for (const struct otlp_attribute *attribute = attributes; attribute < attributes + count; attribute++) {
-        size_t whole = begin_field(out, field);
-        add_text(out, ATTRIBUTE_KEY, bytes_of(attribute->name));
-        size_t value = begin_field(out, ATTRIBUTE_VALUE);
-        if (attribute->text.data != NULL)
-            add_text(out, VALUE_STRING, attribute->text);
-        else
-            add_number(out, VALUE_INT, (uint64_t)attribute->number);
-        end_field(out, value);
-        end_field(out, whole);
-    }
+    size_t whole = begin_field(out, field);
+    add_bytes(out, ATTRIBUTE_KEY, name);
+    size_t value = begin_field(out, ATTRIBUTE_VALUE);
+    if (attribute->text.data != NULL)
+        add_text(out, VALUE_STRING, attribute->text);
+    else
+        add_number(out, VALUE_INT, (uint64_t)attribute->number);
+    end_field(out, value);
+    end_field(out, whole);
 }
 
 void otlp_add_span(struct buf *spans, const struct otlp_span *span)
@@ -151,7 +159,8 @@ void otlp_add_span(struct buf *spans, const struct otlp_span *span)
     add_number(spans, SPAN_KIND, KIND_CONSUMER);
     add_fixed(spans, SPAN_START, WIRE_FIXED64, (uint64_t)span->began_ns);
     add_fixed(spans, SPAN_END, WIRE_FIXED64, (uint64_t)span->ended_ns);
-    add_attributes(spans, SPAN_ATTRIBUTES, span->attributes, span->attribute_count);
+    for (size_t i = 0; i < span->attribute_count; i++)
+        add_attribute(spans, SPAN_ATTRIBUTES, bytes_of(span->attributes[i].name), &span->attributes[i]);
     for (size_t i = 0; i < span->link_count; i++) {
         size_t link = begin_field(spans, SPAN_LINKS);
         add_context(spans, span->links[i]);
@@ -169,9 +178,12 @@ void otlp_add_span(struct buf *spans, const struct otlp_span *span)
     end_field(spans, whole);
 }
 
-void otlp_add_resource(struct buf *resource, const struct otlp_attribute *attributes, size_t count)
+void otlp_add_resource(struct buf *resource, const struct otlp_attribute *attribute)
 {
-    add_attributes(resource, RESOURCE_ATTRIBUTES, attributes, count);
+    struct buf name = {0};
+    text_add_printable(&name, bytes_of(attribute->name));
+    add_attribute(resource, RESOURCE_ATTRIBUTES, buf_bytes(&name), attribute);
+    buf_free(&name);
 }
 
 void otlp_add_request(struct buf *out, struct bytes resource, struct bytes spans)

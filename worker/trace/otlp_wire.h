@@ -17,7 +17,7 @@ struct otlp_span {
     const char *parent; /* Or NULL. */
     struct bytes tracestate, name;
     int64_t began_ns, ended_ns;
-    const struct otlp_attribute *attributes;
+    const struct otlp_attribute *attributes; /* Their names are ours, and are written unchecked. */
     size_t attribute_count;
     const char *const *links; /* The `traceparent` of each span that it links to. */
     size_t link_count;
@@ -26,7 +26,7 @@ struct otlp_span {
 
 /* Each of these appends. `spans` and `resource` are what the first two wrote. */
 void otlp_add_span(struct buf *spans, const struct otlp_span *span);
-void otlp_add_resource(struct buf *resource, const struct otlp_attribute *attributes, size_t count);
+void otlp_add_resource(struct buf *resource, const struct otlp_attribute *attribute);
 void otlp_add_request(struct buf *out, struct bytes resource, struct bytes spans);
 
 /* How many spans a reply of 200 says that the collector threw away. 0 if it cannot be read. */

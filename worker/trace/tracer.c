@@ -30,7 +30,7 @@ static void add_resource(struct buf *out, const struct trace_options *options, c
         *end++ = (struct otlp_attribute){options->resource[i].name, .text = bytes_of(options->resource[i].value)};
     for (const struct otlp_attribute *attribute = all; attribute < end; attribute++)
         if (!is_named_later(attribute, end))
-            otlp_add_resource(out, attribute, 1);
+            otlp_add_resource(out, attribute);
     free(all);
 }
 
@@ -55,7 +55,6 @@ void tracer_free(struct tracer *tracer)
     if (tracer == NULL)
         return;
     exporter_free(tracer->exporter);
-    recycler_free(&tracer->spans);
     buf_free(&tracer->scratch);
     buf_free(&tracer->encoded);
     free(tracer);
@@ -78,10 +77,15 @@ static void put_own_trace_id(const struct policy *policy, const struct call *cal
     put_hex(out, workflow != NULL ? run_key : call->key, OPERATION_KEY_SIZE);
 }
 
-static void put_random_id(struct tracer *tracer, char out[SPAN_ID_SIZE])
+/* Each half of each random byte becomes one digit, eight at a time. Their order does not matter. */
+static inline void put_random_id(struct tracer *tracer, char out[SPAN_ID_SIZE])
 {
-    const uint64_t id = random_next(&tracer->random) | 1; /* 0 is no id. */
-    put_hex(out, &id, sizeof id);
+    const uint64_t ones = 0x0101010101010101, id = random_next(&tracer->random) | 1; /* 0 is no id. */
+    for (size_t half = 0; half < 2; half++) {
+        uint64_t values = id >> 4 * half & 15 * ones, letters = (values + 6 * ones) >> 4 & ones;
+        uint64_t digits = values + '0' * ones + ('a' - '0' - 10) * letters;
+        memcpy(out + 8 * half, &digits, 8);
+    }
 }
 
 /* Only a span that is sampled gets a time. */
@@ -91,11 +95,24 @@ static void set_flags(struct span *span, unsigned flags)
     span->began_ns = flags & TRACE_SAMPLED ? clock_wall_ns() : 0;
 }
 
-static void begin_job(struct tracer *tracer, const struct call *call, struct span *span)
+/* Field by field, since gcc clears a whole struct of this size with a slow instruction. */
+static void begin_blank(struct span *span, struct tracer *tracer, const struct call *call)
+{
+    span->tracer = tracer;
+    span->call = call;
+    span->members = NULL;
+    span->parent = NULL;
+    span->adds_header = true;
+    memcpy(span->traceparent, BLANK_TRACEPARENT, sizeof span->traceparent);
+}
+
+void span_begin(struct span *span, struct tracer *tracer, const struct call *call)
 {
     struct bytes given = message_traceparent(call->message);
     const char *parent = given.data != NULL ? traceparent_check(given) : NULL;
-    *span = (struct span){tracer, call, parent, .traceparent = BLANK_TRACEPARENT, .adds_header = given.data == NULL};
+    begin_blank(span, tracer, call);
+    span->parent = parent;
+    span->adds_header = given.data == NULL;
     if (parent != NULL)
         memcpy(span->traceparent + TRACE_ID_AT, parent + TRACE_ID_AT, TRACE_ID_SIZE);
     else
@@ -110,13 +127,13 @@ static void begin_job(struct tracer *tracer, const struct call *call, struct spa
 }
 
 /* Its jobs are in many traces, so it begins one of its own, which is sampled if any of theirs is. */
-static void begin_batch(struct tracer *tracer, const struct call *call, struct span *span)
+void span_begin_batch(struct span *span, struct tracer *tracer, const struct call *call)
 {
-    *span = (struct span){tracer, call, .traceparent = BLANK_TRACEPARENT, .adds_header = true,
-                          .members = xmalloc(call->member_count * sizeof *span)};
+    begin_blank(span, tracer, call);
+    span->members = xmalloc(call->member_count * sizeof *span);
     unsigned flags = 0;
     for (size_t i = 0; i < call->member_count; i++) {
-        begin_job(tracer, &call->members[i], &span->members[i]);
+        span_begin(&span->members[i], tracer, &call->members[i]);
         flags |= span->members[i].began_ns != 0 ? TRACE_SAMPLED : 0;
     }
     if (call->member_count == 1) { /* It needs no span of its own, and the handler's work stays in the job's trace. */
@@ -129,26 +146,9 @@ static void begin_batch(struct tracer *tracer, const struct call *call, struct s
     set_flags(span, flags);
 }
 
-struct span *span_begin(struct tracer *tracer, const struct call *call)
-{
-    struct span *span = recycler_take(&tracer->spans, sizeof *span);
-    if (call->members == NULL)
-        begin_job(tracer, call, span);
-    else
-        begin_batch(tracer, call, span);
-    return span;
-}
-
-struct span *span_member(const struct span *batch, size_t index)
-{
-    return &batch->members[index];
-}
-
 void span_free(struct span *span)
 {
-    if (span->members != NULL)
-        free(span->members);
-    recycler_give(&span->tracer->spans, span, sizeof *span);
+    free(span->members);
 }
 
 /* ---- What the handler sees ---- */

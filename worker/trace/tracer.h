@@ -7,10 +7,21 @@
 #define PENSTOCK_TRACER_H
 
 #include "core/core.h"
+#include "model/traceparent.h"
 #include "trace/exporter.h"
 
-struct span;
 struct tracer;
+
+/* The caller finds the room for it, and changes none of its fields. */
+struct span {
+    struct tracer *tracer;
+    const struct call *call;
+    struct span *members; /* Of a batch: one for each of the call's. */
+    const char *parent;   /* The record's `traceparent`, if it is valid. */
+    int64_t began_ns;     /* 0 unless it has yet to be sent. */
+    char traceparent[TRACEPARENT_SIZE + 1];
+    bool adds_header; /* The record has no `traceparent` to replace. */
+};
 
 /* NULL if the options have no URL. The policy and the log must outlive it. `instance` names this worker. */
 struct tracer *tracer_new(const struct trace_options *options, const struct policy *policy, const char *instance,
@@ -21,11 +32,12 @@ void tracer_free(struct tracer *tracer);
 struct exporter *tracer_exporter(const struct tracer *tracer);
 
 /* Even a call that is not sent has a span, since its handler must be told so. The call must outlive it. */
-struct span *span_begin(struct tracer *tracer, const struct call *call);
-/* The span of one job of a batch. It ends and is freed with the batch's. */
-struct span *span_member(const struct span *batch, size_t index);
+void span_begin(struct span *span, struct tracer *tracer, const struct call *call);
+/* The same for a call with members, each of which gets a span too. Those end and are freed with this one. */
+void span_begin_batch(struct span *span, struct tracer *tracer, const struct call *call);
 /* Queues it, if it is to be sent. Only the first time counts. */
 void span_end(struct span *span, const struct result *result);
+/* Frees what it holds. */
 void span_free(struct span *span);
 
 /* The record's headers as the handler sees them, with this span as the `traceparent`. From any thread. */

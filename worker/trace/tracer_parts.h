@@ -1,9 +1,7 @@
-/* tracer_parts.h: what stands behind a tracer and a span. For tracer.c and span_end.c only. */
+/* tracer_parts.h: what stands behind a tracer. For tracer.c and span_end.c only. */
 #ifndef PENSTOCK_TRACER_PARTS_H
 #define PENSTOCK_TRACER_PARTS_H
 
-#include "base/recycler.h"
-#include "model/traceparent.h"
 #include "trace/tracer.h"
 
 /* W3C makes the last 56 bits of a trace's id random. OpenTelemetry's samplers keep the ids where those are highest. */
@@ -16,18 +14,7 @@ struct tracer {
     /* A trace is sampled if its last digits sort at or after this text. Every hex digit sorts before "none". */
     char least_sampled[RANDOM_DIGITS + 1];
     uint64_t random;
-    struct recycler spans;
     struct buf scratch, encoded;
-};
-
-struct span {
-    struct tracer *tracer;
-    const struct call *call;
-    const char *parent; /* The record's `traceparent`, if it is valid. */
-    int64_t began_ns;   /* 0 unless it has yet to be sent. */
-    char traceparent[TRACEPARENT_SIZE + 1];
-    bool adds_header;     /* The record has no `traceparent` to replace. */
-    struct span *members; /* Of a batch: one for each of the call's. */
 };
 
 #endif
