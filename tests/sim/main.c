@@ -29,6 +29,8 @@ static const uint64_t once_failed[] = {
     48345,  /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
     64021,  /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
     404702, /* An unmatched job is redriven after its other copy has run as another job type. */
+    411355, /* A worker is still cut off from Kafka after the last fault has begun, so it cannot ask about a job. */
+    414620, /* A pending job gets a second entry by a person's verdict, long after its last call. */
 };
 
 static enum { MODE_FIRST_FAILURE, MODE_ALL, MODE_DIGEST } mode;

@@ -234,16 +234,17 @@ struct sim {
     int cancel_percent;
     enum flood flood;
     enum plot plot;
-    bool hasty;         /* Most jobs have a short time to start, and records are soon forgotten. */
-    bool calm;          /* No faults, */
-    bool gentle;        /* or none that can cost a worker a result, or Redis a record. */
-    bool smooth;        /* Nor can a commit, a publication or a write fail. */
-    uint32_t faults;    /* A bit for each that is allowed now. */
-    int mishap_percent; /* Of messages that an allowed fault befalls. */
-    int sick_percent;   /* Of calls that fail, */
-    int dawdle_percent; /* and of those that may take until their deadline. */
-    int ambushes;       /* How many more times a fault may follow close on a call or a publication. */
-    int64_t heals_at;   /* No fault begins after this, but one may last. */
+    bool hasty;           /* Most jobs have a short time to start, and records are soon forgotten. */
+    bool calm;            /* No faults, */
+    bool gentle;          /* or none that can cost a worker a result, or Redis a record. */
+    bool smooth;          /* Nor can a commit, a publication or a write fail. */
+    uint32_t faults;      /* A bit for each that is allowed now. */
+    int mishap_percent;   /* Of messages that an allowed fault befalls. */
+    int sick_percent;     /* Of calls that fail, */
+    int dawdle_percent;   /* and of those that may take until their deadline. */
+    int ambushes;         /* How many more times a fault may follow close on a call or a publication. */
+    int64_t heals_at;     /* No fault begins after this, */
+    int64_t struck_until; /* but one may last until this. */
     int64_t skew_min, skew_max, outage_until[SIM_DEPENDENCIES];
     uint32_t awaited; /* Jobs, verdicts and the like that are yet to come. The run does not end before them. */
 

@@ -27,9 +27,9 @@ static void judge_pending_entry(struct sim *sim, const struct process *process, 
     struct op *op = entry->op;
     const struct attempt *last = op->attempts;
     if (last != NULL && last->accepted && !switches.tight && op->type->reconciles && !op->repeated &&
-        (sim->calm || last->began > sim->heals_at)) {
-        int64_t excused_ms = sim->skew_max - sim->skew_min + room_full_ms(sim, process, last->began);
-        if (sim->now - last->began > MINUTE + excused_ms)
+        last->grant.redrives == entry->redrives && (sim->calm || last->began > sim->heals_at)) {
+        int64_t since = max64(last->began, sim->struck_until);
+        if (sim->now - since > MINUTE + sim->skew_max - sim->skew_min + room_full_ms(sim, process, since))
             sim_fail(sim, op, "it was pending for a minute, and its reconciler was never asked");
     }
     if (envelope->reason == REASON_FAILED && last != NULL && last->grant.redrives < entry->redrives && !op->repeated &&

@@ -125,6 +125,8 @@ static void strike(struct sim *sim, struct process *unused, void *data)
         sim_at(sim, sim->now, strike, unused, data);
         return;
     }
+    if (fault == FAULT_FREEZE || fault == FAULT_KAFKA_CUT || fault == FAULT_REDIS_CUT || fault == FAULT_REDIS_FULL)
+        sim->struck_until = max64(sim->struck_until, sim->now + blow->length);
     size_t dependency = draw_index(sim, SIM_DEPENDENCIES);
     switch (fault) {
     case FAULT_REBALANCE:
