@@ -14,7 +14,7 @@
     "       sim digest COUNT [FIRST]  prints a digest of the cores' effects in each seed\n"                            \
     "       sim fixed                 runs a few hundred, which must cover everything\n"                               \
     "       sim trace SEED            shows all that happens in one\n"                                                 \
-    "Seeds above 1000000 have batches. A tenth as many of those are run after any others.\n"                           \
+    "Seeds above 1000000 have batches, and above 2000000 a live limit. Lower ones bring a tenth as many of each.\n"    \
     "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name breaks one of its rules.\n"             \
     "WITH='shards split' passes over the seeds that lack any of those; run.c has the words.\n"
 #define FIXED_SEEDS 400
@@ -81,8 +81,10 @@ static void try_seeds(uint64_t count, uint64_t first)
 {
     for (uint64_t i = 0; i < count; i++)
         try_seed(first + i);
-    for (uint64_t i = 0; i < count / 10 && first <= BUNDLE_SEEDS; i++)
+    for (uint64_t i = 0; i < count / 10 && first <= BUNDLE_SEEDS; i++) {
         try_seed(BUNDLE_SEEDS + first + i);
+        try_seed(LIVE_CAP_SEEDS + first + i);
+    }
 }
 
 /* Returns how many things never happened. */

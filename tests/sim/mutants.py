@@ -14,7 +14,7 @@ from pathlib import Path
 
 SEEDS = int(os.environ.get("SEEDS", "20000"))
 SKIPPING_GAIN = 20  # So many more seeds are looked at when most are passed over.
-BUNDLE_SEEDS = 1_000_000  # Those above it have batches.
+RANGE = 1_000_000  # The second million seeds have batches, and the third a live limit.
 TABLE = Path(__file__).with_name("mutants.txt")
 
 
@@ -47,7 +47,7 @@ def first_failure(mutant: Mutant, count: int, first: int, broken: bool = True) -
 
 def catch(mutant: Mutant) -> tuple[Mutant, bool]:
     count = SEEDS * (SKIPPING_GAIN if set(mutant.needs) - {"tight"} else 1)
-    first = BUNDLE_SEEDS + 1 if mutant.seed > BUNDLE_SEEDS else 1
+    first = (mutant.seed - 1) // RANGE * RANGE + 1
     failure = first_failure(mutant, 1, mutant.seed) or first_failure(mutant, count, first)
     seed = int(failure.split()[1]) if failure else mutant.seed
     if failure is None:

@@ -128,6 +128,7 @@ void sim_run(struct sim *sim)
     deploy_start(sim);
     producer_start(sim);
     leader_start(sim);
+    live_cap_start(sim);
     for (size_t i = 0; i < sim->host_count; i++)
         process_start(sim, &sim->hosts[i]);
     sim_at(sim, SECOND, inspect, NULL, NULL);

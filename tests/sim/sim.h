@@ -14,7 +14,8 @@
 #define MINUTE (60 * SECOND)
 #define DAY (1440 * MINUTE)
 
-#define BUNDLE_SEEDS 1000000 /* Those above this have job types with `batch`. */
+#define BUNDLE_SEEDS 1000000   /* Those above this have job types with `batch`, */
+#define LIVE_CAP_SEEDS 2000000 /* and those above this have a live limit, with `batch` in one of three. */
 #define SIM_SHARDS_MAX 4
 #define SIM_TYPES_MAX 10
 #define SIM_TENANTS 5
@@ -113,6 +114,14 @@ struct holding {
 
 enum membership { MEMBER_OUT, MEMBER_JOINING, MEMBER_IN };
 
+/* A live `concurrency`, which lies over one of the configuration's limits. */
+struct live_cap {
+    enum live_kind kind;
+    const char *name;
+    const struct limit_policy *over; /* NULL in a seed that has none. */
+    uint32_t value;                  /* 0 while it is not set. */
+};
+
 /* One life of a worker. */
 struct process {
     struct host *host;
@@ -140,6 +149,10 @@ struct process {
 
     size_t parked_next, cancellations;
     bool awaits_parked;
+
+    struct live_cap live_cap;
+    int64_t cap_heard;    /* When that last changed, */
+    int64_t cap_reported; /* and when Redis first ran a batch that was sent after that; or NEVER. */
 
     struct pause pause;
     int64_t paused_since; /* Or NEVER. */
@@ -252,6 +265,7 @@ struct sim {
     size_t host_count;
     struct pause pause;
     bool paused;
+    struct live_cap live_cap;
     uint64_t trusted_epoch;
     struct recall recall;
 

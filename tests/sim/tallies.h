@@ -41,7 +41,8 @@
     X(ACCEPTED, "pending attempts")            X(POSTED, "results posted")                      \
     X(CANCELLED, "dropped as cancelled")       X(TOLD_CANCELLED, "told `cancelled`")            \
     X(SUPERSEDED, "superseded")                X(BUNDLES, "calls of several jobs")              \
-    X(FULL_BUNDLES, "of those, full")          X(SPLITS, "of those, split")
+    X(FULL_BUNDLES, "of those, full")          X(SPLITS, "of those, split")                     \
+    X(AT_LIVE_CAP, "calls at a live cap")
 /* clang-format on */
 
 #define TALLY_ENUM(name, text) TALLY_##name,

@@ -54,6 +54,48 @@ static bool counts(const struct sim *sim, const struct attempt *attempt)
            !(attempt->reconcile && attempt->op->type->pending) && (is_running(sim, attempt) || is_held(sim, attempt));
 }
 
+static bool is_live(const struct sim *sim, const struct limit_policy *limit)
+{
+    return limit == sim->live_cap.over;
+}
+
+/* As the process knows it; or 0. */
+static uint32_t cap_of(const struct sim *sim, const struct limit_policy *limit, const struct process *process)
+{
+    return is_live(sim, limit) && process->live_cap.value != 0 ? process->live_cap.value : limit->concurrency;
+}
+
+/* Workers hear of a live cap one by one. A call counts, even if it began before there was a cap, once its worker has
+ * told Redis of it. A pending job need not. */
+static bool counts_for_live_cap(const struct sim *sim, const struct attempt *attempt, const struct attempt *other)
+{
+    const struct process *process = other->process;
+    return is_running(sim, other) &&
+           (process == attempt->process || (cap_of(sim, sim->live_cap.over, process) != 0 &&
+                                            max64(process->cap_reported, other->needs.time) < attempt->needs.time));
+}
+
+static void judge_cap(struct sim *sim, const struct attempt *attempt, enum scope scope)
+{
+    const struct limit_policy *limit = limit_of(sim, attempt, scope);
+    uint32_t cap = limit != NULL ? cap_of(sim, limit, attempt->process) : 0, calls = 1;
+    int64_t asked = attempt->deadline - attempt->op->type->attempt_ms;
+    if (cap == 0 || (is_live(sim, limit) && asked <= attempt->process->cap_heard))
+        return;
+    for (const struct attempt *other = sim->attempts; other != NULL; other = other->previous) {
+        if (!counts(sim, other) || !share(sim, attempt, other, scope) ||
+            (is_live(sim, limit) && !counts_for_live_cap(sim, attempt, other)))
+            continue;
+        DETAIL(sim, other->process, other->op, "(its call of %.3f counts for the %s)", in_seconds(other->began),
+               scope_names[scope]);
+        calls++;
+    }
+    if (calls == cap)
+        tally(sim, is_live(sim, limit) ? TALLY_AT_LIVE_CAP : TALLY_AT_CAP);
+    if (calls > cap)
+        sim_fail(sim, attempt->op, "its %s has %u calls at once, over the limit of %u", scope_names[scope], calls, cap);
+}
+
 void judge_concurrency(struct sim *sim, const struct attempt *attempt)
 {
     if (attempt->process->calls > sim->policy->slots)
@@ -61,24 +103,8 @@ void judge_concurrency(struct sim *sim, const struct attempt *attempt)
     /* The edge of promise 3: what was claimed before Redis lost data is not counted. */
     if (attempt->needs.losses != sim->losses || (attempt->reconcile && attempt->op->type->pending))
         return;
-    uint32_t running[SCOPES] = {0};
-    for (const struct attempt *other = sim->attempts; other != NULL; other = other->previous) {
-        if (!counts(sim, other))
-            continue;
-        DETAIL(sim, other->process, other->op, "(its call of %.3f is still running)", in_seconds(other->began));
-        for (enum scope scope = 0; scope < SCOPES; scope++)
-            running[scope] += share(sim, attempt, other, scope);
-    }
-    for (enum scope scope = 0; scope < SCOPES; scope++) {
-        const struct limit_policy *limit = limit_of(sim, attempt, scope);
-        if (limit == NULL || limit->concurrency == 0)
-            continue;
-        if (running[scope] + 1 == limit->concurrency)
-            tally(sim, TALLY_AT_CAP);
-        if (running[scope] >= limit->concurrency)
-            sim_fail(sim, attempt->op, "its %s has %u calls at once, over the limit of %u", scope_names[scope],
-                     running[scope] + 1, limit->concurrency);
-    }
+    for (enum scope scope = 0; scope < SCOPES; scope++)
+        judge_cap(sim, attempt, scope);
 }
 
 /* ---- When the run is over ---- */

@@ -111,6 +111,7 @@ void process_start(struct sim *sim, struct host *host)
         core_set_trace(process->core, print_move, process);
     process_set_time(sim, process);
     operator_brief(sim, process, NULL);
+    live_cap_hear(sim, process, NULL);
     recall_hear(sim, process, NULL);
     if (policy_parks(sim->policy) != NULL)
         sim_at(sim, sim->now + draw(sim, 0, 2 * SECOND), parked_follow, process, NULL);

@@ -53,20 +53,24 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
 {
     (void)unused;
     struct exchange *exchange = data;
+    struct process *process = exchange->process;
     struct batch *batch = &exchange->copy;
     const struct shard *shard = &sim->shards[batch->shard];
     redis_model_set_full(shard->model, shard->full_until > sim->now);
     redis_model_run(shard->model, batch, redis_clock(sim, batch->shard), &sim->answers);
     bool heard = batch->status == BATCH_OK;
     exchange->lost |= batch->status == BATCH_LOST;
-    if (heard && batch->shard == FIRST_SHARD)
-        exchange->process->heard = max64(exchange->process->heard, exchange->sent);
+    if (heard && batch->shard == FIRST_SHARD) {
+        process->heard = max64(process->heard, exchange->sent);
+        if (exchange->sent > process->cap_heard)
+            process->cap_reported = min64(process->cap_reported, sim->now);
+    }
     if (batch->void_redis != 0 && batch->time_redis >= batch->void_redis)
         tally(sim, TALLY_VOID_BATCHES);
     if (exchange->lost)
-        DETAIL(sim, exchange->process, NULL, "a batch arrives whose answer is lost");
+        DETAIL(sim, process, NULL, "a batch arrives whose answer is lost");
     if (heard)
-        trace_meters(sim, exchange->process, batch);
+        trace_meters(sim, process, batch);
     if (sim->trusted_epoch == 0 && batch->status != BATCH_LOST && batch->shard == FIRST_SHARD)
         sim->trusted_epoch = batch->epoch;
     /* Puts come first, and take effect even if the rest is refused. */

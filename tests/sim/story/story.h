@@ -8,7 +8,7 @@
 
 static inline bool has_bundles(const struct sim *sim)
 {
-    return sim->seed > BUNDLE_SEEDS;
+    return sim->seed > LIVE_CAP_SEEDS ? sim->seed % 3 == 0 : sim->seed > BUNDLE_SEEDS;
 }
 
 static inline bool may_have_controls(const struct sim *sim)
@@ -86,7 +86,7 @@ const struct type_policy *deploy_twin_type(const struct sim *sim, const struct t
 /* Whether every worker has known, from then until now, that the first configuration is live. */
 bool deploy_was_live(const struct sim *sim, int64_t since);
 
-/* ---- operator.c and cancels.c: people ---- */
+/* ---- operator.c, cancels.c and live_cap.c: people ---- */
 
 /* Kafka has this entry, which a person may decide after a while. */
 void operator_notice(struct sim *sim, struct copy *entry, const struct envelope *envelope);
@@ -101,5 +101,8 @@ event_fn operator_brief;
 void cancels_consider(struct sim *sim, struct op *op);
 /* Tells a process of the cancellations, from now on. */
 event_fn cancels_follow;
+
+void live_cap_start(struct sim *sim);
+event_fn live_cap_hear;
 
 #endif

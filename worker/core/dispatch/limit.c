@@ -47,7 +47,7 @@ static const struct limit_policy *with_live_limit(struct core *core, struct limi
 void limit_configure(struct core *core, struct limit *limit, const struct limit_policy *policy)
 {
     struct limits *limits = core->limits;
-    if (limits->live.find != NULL)
+    if (limits->live.find != NULL && !MUTANT(ignore_a_live_limit))
         policy = with_live_limit(core, limit, policy);
     limit->policy = policy;
     limit->measures = (unsigned)(policy->concurrency > 0) << MEASURE_PERMITS |
@@ -57,7 +57,8 @@ void limit_configure(struct core *core, struct limit *limit, const struct limit_
     if (policy->concurrency == 0)
         list_remove(&limit->holding);
     /* Calls that began before there was a cap count against it. */
-    if (policy->concurrency > 0 && limit->held > 0 && !list_linked(&limit->holding)) {
+    if (policy->concurrency > 0 && limit->held > 0 && !list_linked(&limit->holding) &&
+        !MUTANT(forget_a_call_from_before_the_cap)) {
         list_append(&limits->holding, &limit->holding);
         limit_report_later(limits, limit);
     }
