@@ -12,7 +12,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -221,13 +221,26 @@ def judge(world: World, jobs: int) -> dict[str, int]:
     }
 
 
+def show_calls(gateway: Gateway, names: set[str]) -> None:
+    calls = [call for call in gateway.calls + gateway.reconciles if call.id in names]
+    for call in sorted(calls, key=lambda call: (call.id, call.time)):
+        print(call.id, clock(call.time), call.method, call.job, "attempt", call.attempt)
+
+
+def show_longest_doubt(gateway: Gateway) -> None:
+    times = defaultdict[str, list[float]](list)
+    for call in gateway.reconciles:
+        times[call.id].append(call.time)
+    spans = {name: each[-1] - each[0] for name, each in times.items()}
+    longest = max(spans, key=spans.__getitem__)
+    print(f"{len(spans):,} jobs were reconciled, for up to {spans[longest]:.0f} s:")
+    show_calls(gateway, {longest})
+
+
 def explain(world: World) -> None:
     """Shows the calls of a few jobs that were charged twice, and keeps the workers' logs."""
     twice = [name for name, count in world.gateway.charged().items() if count > 1]
-    shown = set(twice[:: len(twice) // 8 + 1])
-    calls = [call for call in world.gateway.calls + world.gateway.reconciles if call.id in shown]
-    for call in sorted(calls, key=lambda call: (call.id, call.time)):
-        print(call.id, clock(call.time), call.method, call.job, "attempt", call.attempt)
+    show_calls(world.gateway, set(twice[:: len(twice) // 8 + 1]))
     kept = Path(tempfile.mkdtemp(prefix="penstock-chaos-logs-"))
     for worker in world.fleet.workers:
         shutil.copy(worker.log_file, kept)
@@ -250,8 +263,8 @@ def endure(world: World, jobs: int) -> bool:
     wrong = judge(world, jobs)
     if any(wrong.values()):
         explain(world)
-    reconciled = len({call.key for call in world.gateway.reconciles})
-    print(f"{faults.total()} faults in {time.monotonic() - start:.0f} s; {reconciled:,} jobs were reconciled")
+    show_longest_doubt(world.gateway)
+    print(f"{faults.total()} faults in {time.monotonic() - start:.0f} s")
     print(", ".join(f"{name}: {count}" for name, count in wrong.items()), flush=True)
     return not any(wrong.values())
 
