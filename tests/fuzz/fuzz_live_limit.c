@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct bytes rest = bytes_take_until(&text, '\n'), key = bytes_take_until(&rest, '\t');
         const struct message message = {.key = key, .value = rest, .offset = offset};
         try_round_trip(&message);
-        limit_table_apply(table, &message);
+        limit_table_apply(table, 0, &message);
     }
     limit_table_each(table, check_row, NULL);
     limit_table_free(table);

@@ -382,3 +382,27 @@ def test_a_hundred_thousand_tenants_have_plans_of_their_own_and_the_table_has_a_
     settles_at(gateway, {"tenant:t0": 5})
     change(worker, "t1", clear=True)
     assert api(worker, "limits", plans([250_000]))["changed"] == 1
+
+
+def test_running_workers_follow_a_state_topic_that_is_made_anew(fleet, gateway, kafka):
+    gateway.script = lambda call: Reply(hang=FOREVER)
+    fleet.config["tenants"] = {"default": {"concurrency": 3}}
+    fleet.job(timeouts=LONG)
+    worker = fleet.start()
+    for tenant in ("acme", "zeta"):
+        post(worker, {"limits": [{"kind": "tenant", "name": name, "concurrency": 1} for name in [*ids(200), tenant]]})
+        fleet.send(ids(10, tenant), tenant=tenant)
+    fleet.cli("pause", "--tenant", "held")
+    fleet.send("held", tenant="held")
+    settles_at(gateway, {"tenant:acme": 1, "tenant:zeta": 1, "tenant:held": 0})
+
+    kafka.delete_topics([fleet.topic("state")])
+    wait_until(lambda: fleet.topic("state") not in kafka.topics())
+    kafka.create_topic(fleet.topic("state"), settings={"cleanup.policy": "compact"})
+    settles_at(gateway, {"tenant:acme": 3, "tenant:zeta": 3, "tenant:held": 1})
+    assert "was made anew" in worker.log
+    limit(fleet, "--tenant", "acme", "--concurrency", "5")
+    settles_at(gateway, {"tenant:acme": 5, "tenant:zeta": 3})
+    assert [row["name"] for row in api(worker, "limits")["limits"]] == ["acme"]
+    change(worker, "zeta", concurrency=4)
+    settles_at(gateway, {"tenant:acme": 5, "tenant:zeta": 4})

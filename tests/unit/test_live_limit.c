@@ -23,7 +23,7 @@ static void feed(struct limit_table *table, const char *lines)
     struct bytes rest = bytes_of(lines);
     for (int64_t offset = 0; rest.size > 0; offset++) {
         struct bytes value = bytes_take_until(&rest, '\n'), key = bytes_take_until(&value, '=');
-        limit_table_apply(table, &(struct message){.key = key, .value = value, .offset = offset});
+        limit_table_apply(table, 0, &(struct message){.key = key, .value = value, .offset = offset});
     }
 }
 
@@ -99,9 +99,26 @@ static void test_a_second_reader_cannot_bring_back_what_was_deleted(void **unuse
     limit_table_free(table);
 }
 
+static void test_a_reader_of_a_log_that_was_replaced_changes_nothing(void **unused)
+{
+    (void)unused;
+    struct limit_table *table = limit_table_new();
+    feed(table, PLAN);
+    limit_table_leave_log(table, 0);
+    feed(table, PLAN);
+    assert_int_equal(limit_table_count(table), 0);
+
+    struct bytes line = bytes_of(PLAN), value = bytes_take_until(&line, '\n'), key = bytes_take_until(&value, '=');
+    limit_table_apply(table, limit_table_log(table), &(struct message){.key = key, .value = value});
+    limit_table_leave_log(table, 0);
+    assert_int_equal(limit_table_count(table), 1);
+    limit_table_free(table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_which_cap_holds),
+                                       cmocka_unit_test(test_a_reader_of_a_log_that_was_replaced_changes_nothing),
                                        cmocka_unit_test(test_the_burst_of_a_live_rate),
                                        cmocka_unit_test(test_a_second_reader_cannot_bring_back_what_was_deleted)};
     return cmocka_run_group_tests_name("live limits", tests, NULL, NULL);

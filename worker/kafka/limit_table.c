@@ -23,7 +23,7 @@ struct item {
 
 struct limit_table {
     uint64_t seed;
-    _Atomic int64_t version;
+    _Atomic int64_t log, version;
     /* Not a mutex, since a walk of the whole table must not hold up the loop's look-ups. A writer holds it for only one
      * record. */
     pthread_rwlock_t lock;
@@ -134,13 +134,25 @@ static void take_in(struct limit_table *table, const struct live_record *record,
         remove_item(table, item);
 }
 
-void limit_table_apply(struct limit_table *table, const struct message *record)
+void limit_table_leave_log(struct limit_table *table, int64_t log)
+{
+    pthread_rwlock_wrlock(&table->lock);
+    if (log == table->log) {
+        LIST_EACH (link, &table->by_age)
+            remove_item(table, CONTAINER_OF(link, struct item, by_age));
+        table->version = 0;
+        table->log++;
+    }
+    pthread_rwlock_unlock(&table->lock);
+}
+
+void limit_table_apply(struct limit_table *table, int64_t log, const struct message *record)
 {
     struct live_record read;
     if (record->offset < table->version || !live_record_read(record->key, record->value, &read))
         return;
     pthread_rwlock_wrlock(&table->lock);
-    if (record->offset >= table->version) {
+    if (log == table->log && record->offset >= table->version) {
         take_in(table, &read, record);
         table->version = record->offset + 1;
     }
@@ -148,6 +160,11 @@ void limit_table_apply(struct limit_table *table, const struct message *record)
 }
 
 /* ---- Reading ---- */
+
+int64_t limit_table_log(const struct limit_table *table)
+{
+    return table->log;
+}
 
 int64_t limit_table_version(const struct limit_table *table)
 {

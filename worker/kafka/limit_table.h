@@ -22,8 +22,13 @@ struct limit_table *limit_table_new(void);
 /* Accepts NULL. */
 void limit_table_free(struct limit_table *table);
 
-/* Takes in a record, unless it has already. So several readers may feed it, if each gives every record in order. */
-void limit_table_apply(struct limit_table *table, const struct message *record);
+/* Which log of the state topic it holds, counted from 0. */
+int64_t limit_table_log(const struct limit_table *table);
+/* A reader has found that log replaced. Empties the table for the next, unless another reader has done so. */
+void limit_table_leave_log(struct limit_table *table, int64_t log);
+/* Takes in a record, unless it has already or has left that log. So several readers may feed it, if each gives every
+ * record in order. */
+void limit_table_apply(struct limit_table *table, int64_t log, const struct message *record);
 /* The offset after the last record that it took in, or 0. */
 int64_t limit_table_version(const struct limit_table *table);
 size_t limit_table_count(struct limit_table *table);

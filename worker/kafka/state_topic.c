@@ -24,7 +24,8 @@ struct item {
 struct state {
     const char *topic, *left_out;
     struct limit_table *limits;
-    struct kafka_cursor cursor;
+    int64_t limits_log; /* Which of the table's logs the trail is in. */
+    struct kafka_trail trail;
     struct table table;
     struct list items;
     uint64_t seed;
@@ -58,23 +59,29 @@ static void remove_item(struct state *state, struct item *item)
     free(item);
 }
 
+static void rewind_trail(struct state *state)
+{
+    free(state->trail.steps);
+    state->trail = (struct kafka_trail){0};
+}
+
 void state_forget(struct state *state)
 {
     LIST_EACH (link, &state->items) {
         remove_item(state, CONTAINER_OF(link, struct item, by_age));
     }
     table_free(&state->table);
-    kafka_cursor_free(&state->cursor);
+    rewind_trail(state);
 }
 
 void state_copy(struct state *state, const struct state *original)
 {
     assert(state->limits == NULL); /* Its table would miss what the original has read. */
     state_forget(state);
-    state->cursor.partitions = original->cursor.partitions;
-    state->cursor.next = xcalloc((size_t)state->cursor.partitions + 1, sizeof *state->cursor.next);
-    for (int32_t i = 0; i < state->cursor.partitions; i++)
-        state->cursor.next[i] = original->cursor.next[i];
+    state->trail = original->trail;
+    state->trail.steps = xcalloc((size_t)state->trail.partitions + 1, sizeof *state->trail.steps);
+    for (int32_t i = 0; i < state->trail.partitions; i++)
+        state->trail.steps[i] = original->trail.steps[i];
     for (const struct state_entry *entry = NULL; (entry = state_next(original, "", entry)) != NULL;) {
         const struct message message = {
             .key = entry->key, .value = entry->value, .offset = entry->offset, .timestamp = entry->written_wall};
@@ -109,7 +116,7 @@ void state_apply(struct state *state, const struct message *message)
         return;
     if (bytes_take_prefix(&key, LIVE_LIMIT_PREFIX)) {
         if (state->limits != NULL)
-            limit_table_apply(state->limits, message);
+            limit_table_apply(state->limits, state->limits_log, message);
         return;
     }
     struct item *item = find(state, message->key);
@@ -131,9 +138,38 @@ static bool visit(void *user, int32_t partition, const struct message *message)
     return true;
 }
 
+/* Pauses and live limits must be those that a command lists, so they go with the old log. The rest guards jobs, and is
+ * kept until the new log says otherwise. */
+static void begin_new_log(struct state *state)
+{
+    LIST_EACH (link, &state->items) {
+        struct item *item = CONTAINER_OF(link, struct item, by_age);
+        struct bytes key = item->entry.key;
+        if (bytes_take_prefix(&key, PAUSE_PREFIX))
+            remove_item(state, item);
+    }
+    rewind_trail(state);
+    if (state->limits != NULL) {
+        limit_table_leave_log(state->limits, state->limits_log);
+        state->limits_log = limit_table_log(state->limits);
+    }
+}
+
 enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error)
 {
-    return kafka_scan(kafka, state->topic, &state->cursor, visit, state, error);
+    if (state->limits != NULL && limit_table_log(state->limits) != state->limits_log)
+        begin_new_log(state);
+    enum penstock_status status = kafka_follow(kafka, state->topic, &state->trail, visit, state, error);
+    if (state->trail.state != TRAIL_LOST)
+        return status;
+    /* A broker that is starting may not know the topic, so only another log in its place counts as a loss. */
+    int32_t partitions = 0;
+    state->trail.state = TRAIL_KEPT;
+    status = kafka_partitions(kafka, state->topic, &partitions, error);
+    if (status != PENSTOCK_OK || partitions == 0)
+        return status;
+    begin_new_log(state);
+    return kafka_follow(kafka, state->topic, &state->trail, visit, state, error);
 }
 
 struct bytes state_get(const struct state *state, struct bytes key)

@@ -28,7 +28,8 @@ void state_forget(struct state *state);
 /* Takes on the entries of another state, and goes on from where that has read to. */
 void state_copy(struct state *state, const struct state *original);
 void state_free(struct state *state);
-/* Reads what was written since the last time. Entries are valid until the next refresh or state_apply(). */
+/* Reads what was written since the last time, or all of a log that has replaced the last. Entries are valid until the
+ * next refresh or state_apply(). */
 enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error);
 /* Takes in one record that the caller read itself. */
 void state_apply(struct state *state, const struct message *message);

@@ -36,7 +36,8 @@ struct news {
     struct pause *pauses;
     size_t pause_count;
     uint64_t trusted_epoch;
-    int64_t limits_version; /* Not 0: the table of live limits has changed, and has come this far. */
+    bool limits_changed;    /* The table of live limits has, */
+    int64_t limits_version; /* and has come this far. */
     struct shapes *shapes;
     struct recall recall; /* All zero unless it has changed. */
     struct cancellation_news {

@@ -150,7 +150,7 @@ static void take_news(struct loop *loop)
         core_trust_epoch(loop->core, news.trusted_epoch);
         loop->worker->pauses_digest = news.pauses_digest;
     }
-    if (news.limits_version != 0) {
+    if (news.limits_changed) {
         core_set_live_limits(loop->core, limit_table_view(loop->worker->limits));
         loop->worker->limits_version = news.limits_version;
     }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/digest.h"
+#include "base/log.h"
 #include "kafka/generation.h"
 #include "kafka/limit_table.h"
 #include "kafka/shapes.h"
@@ -40,10 +41,17 @@ static void tell_pauses(struct state_watch *watch)
 
 static void tell_limits(struct state_watch *watch)
 {
-    int64_t version = limit_table_version(watch->limits);
-    if (version == watch->told_limits)
+    int64_t log = limit_table_log(watch->limits), version = limit_table_version(watch->limits);
+    if (log == watch->told_log && version == watch->told_limits)
         return;
-    background_begin_news(watch->background)->limits_version = watch->told_limits = version;
+    if (log != watch->told_log)
+        log_printf(watch->manifest->log, PENSTOCK_ERROR,
+                   "topic %s was made anew or cut short, so only the pauses and live limits that it has now hold",
+                   watch->manifest->config->policy.topics[TOPIC_STATE]);
+    watch->told_log = log;
+    struct news *news = background_begin_news(watch->background);
+    news->limits_changed = true;
+    news->limits_version = watch->told_limits = version;
     background_end_news(watch->background);
 }
 

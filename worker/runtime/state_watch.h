@@ -11,7 +11,7 @@ struct state_watch {
     struct background *background;
     const struct manifest *manifest;
     const struct limit_table *limits;
-    int64_t told_limits; /* The table's version. */
+    int64_t told_log, told_limits; /* The table's log and version. */
     uint64_t own_shape;
     uint64_t told_pauses, told_shapes, told_cancellations; /* Digests. */
     struct recall told_recall;
