@@ -181,6 +181,21 @@ def test_a_pause_and_a_wiped_redis_neither_repeat_nor_skip_a_fire_time(fleet, re
     assert schedules.runs("ran") == schedules.runs("paused") == schedules.days_ago(1, 0)
 
 
+def test_a_pause_goes_with_a_state_topic_that_is_made_anew(fleet, kafka, schedules):
+    schedules.add("ran", schedules.last - 2 * DAY, catch_up="each")
+    schedules.add("paused", schedules.last - 2 * DAY, catch_up="each")
+    kafka.create_topic(fleet.topic("audit"), 1, {"retention.ms": -1})
+    fleet.cli("pause", "--schedule", "paused")
+    fleet.start()
+    schedules.settle()
+    kafka.delete_topics([fleet.topic("state")])
+    wait_until(lambda: fleet.topic("state") not in kafka.topics())
+    kafka.create_topic(fleet.topic("state"), 1, {"cleanup.policy": "compact"})
+    schedules.write("fired/paused", handled=(schedules.last - 2 * DAY) * 1000)
+    wait_until(lambda: len(schedules.runs("paused")) == 2)
+    assert schedules.runs("ran") == schedules.runs("paused") == schedules.days_ago(1, 0)
+
+
 def test_backfill_runs_only_what_has_not_run(fleet, gateway, schedules):
     schedules.add("daily", schedules.last - DAY, deadline="2h", late="2h")
     fleet.start()

@@ -131,7 +131,7 @@ void state_apply(struct state *state, const struct message *message)
     list_append(&state->items, &item->by_age);
 }
 
-static bool visit(void *user, int32_t partition, const struct message *message)
+static bool apply_each(void *user, int32_t partition, const struct message *message)
 {
     (void)partition;
     state_apply(user, message);
@@ -155,11 +155,12 @@ static void begin_new_log(struct state *state)
     }
 }
 
-enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error)
+enum penstock_status state_refresh_through(struct state *state, struct kafka *kafka, kafka_visit_fn *visit, void *user,
+                                           struct penstock_error *error)
 {
     if (state->limits != NULL && limit_table_log(state->limits) != state->limits_log)
         begin_new_log(state);
-    enum penstock_status status = kafka_follow(kafka, state->topic, &state->trail, visit, state, error);
+    enum penstock_status status = kafka_follow(kafka, state->topic, &state->trail, visit, user, error);
     if (state->trail.state != TRAIL_LOST)
         return status;
     /* A broker that is starting may not know the topic, so only another log in its place counts as a loss. */
@@ -169,7 +170,12 @@ enum penstock_status state_refresh(struct state *state, struct kafka *kafka, str
     if (status != PENSTOCK_OK || partitions == 0)
         return status;
     begin_new_log(state);
-    return kafka_follow(kafka, state->topic, &state->trail, visit, state, error);
+    return kafka_follow(kafka, state->topic, &state->trail, visit, user, error);
+}
+
+enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error)
+{
+    return state_refresh_through(state, kafka, apply_each, state, error);
 }
 
 struct bytes state_get(const struct state *state, struct bytes key)

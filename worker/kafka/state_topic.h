@@ -31,6 +31,9 @@ void state_free(struct state *state);
 /* Reads what was written since the last time, or all of a log that has replaced the last. Entries are valid until the
  * next refresh or state_apply(). */
 enum penstock_status state_refresh(struct state *state, struct kafka *kafka, struct penstock_error *error);
+/* The same, but each record goes to `visit`, which applies those that the state is to keep. */
+enum penstock_status state_refresh_through(struct state *state, struct kafka *kafka, kafka_visit_fn *visit, void *user,
+                                           struct penstock_error *error);
 /* Takes in one record that the caller read itself. */
 void state_apply(struct state *state, const struct message *message);
 

@@ -33,7 +33,6 @@ void schedule_book_free(struct schedule_book *book)
 {
     kafka_free(book->kafka);
     state_free(book->state);
-    kafka_cursor_free(&book->cursor);
     free(book->pages);
     free(book);
 }
@@ -103,7 +102,7 @@ static bool visit(void *user, int32_t partition, const struct message *message)
 
 enum penstock_status schedule_book_refresh(struct schedule_book *book, struct penstock_error *error)
 {
-    return kafka_scan(book->kafka, book->config->policy.topics[TOPIC_STATE], &book->cursor, visit, book, error);
+    return state_refresh_through(book->state, book->kafka, visit, book, error);
 }
 
 bool schedule_book_paused(const struct schedule_book *book, size_t index)

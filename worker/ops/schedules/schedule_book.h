@@ -21,7 +21,6 @@ struct schedule_book {
     const struct config *config;
     struct kafka *kafka;
     struct state *state;
-    struct kafka_cursor cursor;
     struct schedule_page *pages; /* pages[i] is about config->schedules[i]. */
 };
 
