@@ -9,8 +9,7 @@ from typing import Any, Protocol
 
 import redis
 
-from support import Redis, RedisCluster, wait_until
-from support.process import accepts
+from support import Redis, RedisCluster, Sentinel, wait_until
 
 Fault = Callable[[], None]
 
@@ -44,18 +43,9 @@ class Watched:
     def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
         self.first = stack.enter_context(Redis(folder, "--repl-diskless-sync-delay", "0"))
         self.servers = [self.first, stack.enter_context(Redis(folder, *self.following(self.first)))]
-        self.sentinel = Redis(folder)
-        stack.callback(self.sentinel.kill)
-        self.sentinel.folder.mkdir()
-        (self.sentinel.folder / "sentinel.conf").write_text(
-            f"bind 127.0.0.1\nport {self.sentinel.port}\nsentinel monitor main 127.0.0.1 {self.first.port} 1\n"
-            "sentinel down-after-milliseconds main 1500\nsentinel failover-timeout main 3000\n"
-        )
-        self.sentinel.launch(["redis-server", "sentinel.conf", "--sentinel"])
-        self.sentinel.wait_for(lambda: accepts(self.sentinel.port), "Sentinel to start")
-        self.settings: dict[str, Any] = {
-            "sentinel": {"master": "main", "addresses": [f"127.0.0.1:{self.sentinel.port}"]}
-        }
+        timing = ("sentinel down-after-milliseconds main 1500", "sentinel failover-timeout main 3000")
+        self.sentinel = stack.enter_context(Sentinel(folder, self.first, *timing))
+        self.settings: dict[str, Any] = {"sentinel": {"master": "main", "addresses": [self.sentinel.address]}}
 
     @staticmethod
     def following(primary: Redis) -> list[str]:

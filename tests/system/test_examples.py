@@ -1,6 +1,7 @@
 """The examples in other languages, each from its own configuration."""
 
 import json
+import os
 import subprocess
 import sys
 import urllib.error
@@ -30,14 +31,14 @@ aiohttp.web.run_app(localstripe.server.app, host="127.0.0.1", port=int(os.enviro
 
 
 @pytest.fixture
-def serve(fleet, tmp_path):
+def serve(tmp_path):
     """Starts a server on $PORT, and returns that port."""
     servers = []
 
     def start(*command, **variables):
         port, server = free_port(), Process(tmp_path / f"server-{len(servers)}.log")
         servers.append(server)
-        server.launch(command, {**fleet.env, **variables, "PORT": str(port)})
+        server.launch(command, {**os.environ, **variables, "PORT": str(port)})
         server.wait_for(lambda: accepts(port), "its port")
         return port
 

@@ -7,31 +7,9 @@ import pytest
 import trustme
 from redis import ResponseError
 
-from support import ROOT, Proxy, Redis, Reply, free_port, holds_for, ids, wait_until
-from support.process import accepts
+from support import ROOT, Proxy, Redis, Reply, Sentinel, free_port, holds_for, ids, wait_until
 
 PASSWORD = "s3cret-w0rd"
-
-
-class Sentinel(Redis):
-    def __init__(self, folder, primary):
-        super().__init__(folder)
-        self.folder.mkdir()
-        (self.folder / "sentinel.conf").write_text(
-            f"bind 127.0.0.1\nport {self.port}\nrequirepass {PASSWORD}\n"
-            "user asker on >other-word +sentinel|get-master-addr-by-name\n"
-            f"sentinel monitor main 127.0.0.1 {primary.port} 1\nsentinel down-after-milliseconds main 600000\n"
-        )
-        self.client.connection_pool.connection_kwargs["password"] = PASSWORD
-
-    def start(self):
-        self.launch(["redis-server", "sentinel.conf", "--sentinel"])
-        self.wait_for(lambda: accepts(self.port), "Sentinel to start")
-        return self
-
-    def fail_over(self):
-        """As soon as it has a replica to promote."""
-        wait_until(lambda: succeeds(self.client, "SENTINEL", "FAILOVER", "main"))
 
 
 def succeeds(client, *command):
@@ -79,7 +57,8 @@ def uses(fleet, server):
 def test_workers_follow_a_sentinel_failover(fleet, gateway, redis, tmp_path, old_primary):
     with replica_of(redis, tmp_path) as replica, Redis(tmp_path) as no_sentinel:
         wait_in_sync(replica)
-        with Sentinel(tmp_path, redis) as sentinel:
+        only_when_asked = "sentinel down-after-milliseconds main 600000"
+        with Sentinel(tmp_path, redis, only_when_asked, password=PASSWORD) as sentinel:
             addresses = [f"127.0.0.1:{server.port}" for server in (no_sentinel, sentinel)]
             fleet.config["redis"]["sentinel"] = {"master": "main", "addresses": addresses, "password": PASSWORD}
             finish = start_flowing(fleet, gateway)
@@ -87,7 +66,7 @@ def test_workers_follow_a_sentinel_failover(fleet, gateway, redis, tmp_path, old
                 redis.freeze()
             else:  # The Sentinel cannot demote it.
                 redis.client.execute_command("ACL", "SETUSER", "default", "-replicaof", "-slaveof")
-            sentinel.fail_over()
+            wait_until(lambda: succeeds(sentinel.client, "SENTINEL", "FAILOVER", "main"), "a replica to promote")
             wait_until(lambda: uses(fleet, replica))
             redis.thaw()
             finish()
@@ -260,8 +239,9 @@ def test_an_idle_worker_makes_few_commands_and_leaves_few_keys(fleet, gateway, r
 
 
 def test_sentinels_with_an_acl_user(fleet, redis, tmp_path):
-    with Sentinel(tmp_path, redis) as sentinel:
-        settings = {"master": "main", "addresses": [f"127.0.0.1:{sentinel.port}"], "password": "other-word"}
+    asker = "user asker on >other-word +sentinel|get-master-addr-by-name"
+    with Sentinel(tmp_path, redis, asker, password=PASSWORD) as sentinel:
+        settings = {"master": "main", "addresses": [sentinel.address], "password": "other-word"}
         fleet.config["redis"] = {"url": "redis://unused", "sentinel": settings}
         fleet.job()
         assert_refused(fleet, "redis.sentinel.user is wrong or missing")

@@ -1,37 +1,21 @@
 """`penstock verify` on every job type of every example, each from its own configuration."""
 
 import json
-import os
 import sys
 
 import pytest
 import yaml
 
+import test_examples
 from daily_report import Mailbox, stand_ins
 from support import BUILD, Reply, free_port
-from support.process import Process, accepts
 from support.verifying import Verifier
 from test_examples import EXAMPLES, GO_PROGRAM, LOCALSTRIPE, PRICE, RECEIPTS
 
 RECONCILED = {"sample": "sample-ends", "never-sent": "says-absent", "after-call": "same-ending"}
 REPEATED = {"sample": "sample-ends", "repeat": "same-answer"}
 
-
-@pytest.fixture
-def serve(tmp_path):
-    """Starts a server on $PORT, and returns that variable."""
-    servers = []
-
-    def start(*command, **variables):
-        port, server = free_port(), Process(tmp_path / f"server-{len(servers)}.log")
-        servers.append(server)
-        server.launch(command, {**os.environ, **variables, "PORT": str(port)})
-        server.wait_for(lambda: accepts(port), "its port")
-        return {"PORT": str(port)}
-
-    yield start
-    for server in servers:
-        server.kill()
+serve = test_examples.serve
 
 
 @pytest.fixture
@@ -64,7 +48,7 @@ def test_receipts(check, serve, tmp_path):
     (tmp_path / "receipts.sh").symlink_to(RECEIPTS / "receipts.sh")
     reports = [check("by-script", {"total": 12}, {}, RECONCILED)]
     for command in ([sys.executable, RECEIPTS / "receipts.py"], [GO_PROGRAM], ["node", RECEIPTS / "receipts.mjs"]):
-        reports.append(check("by-service", {"total": 12}, serve(*command), RECONCILED))
+        reports.append(check("by-service", {"total": 12}, {"PORT": str(serve(*command))}, RECONCILED))
     for job in (job for report in reports for job in report["jobs"]):
         assert (tmp_path / "receipts" / job["idempotency_key"]).exists() == (job["effect"] == "once")
 
@@ -79,9 +63,9 @@ def test_payment(check, gateway):
 def test_stripe(check, serve):
     import stripe  # Slow to import.
 
-    url = f"http://127.0.0.1:{serve(sys.executable, '-c', LOCALSTRIPE)['PORT']}"
+    url = f"http://127.0.0.1:{serve(sys.executable, '-c', LOCALSTRIPE)}"
     api = stripe.StripeClient("sk_test_1", base_addresses={"api": url}).v1
-    env = serve(sys.executable, EXAMPLES / "stripe/charge.py", STRIPE_KEY="sk_test_1", STRIPE_URL=url)
+    env = {"PORT": str(serve(sys.executable, EXAMPLES / "stripe/charge.py", STRIPE_KEY="sk_test_1", STRIPE_URL=url))}
     for number, effect in (("4000000000000341", "none"), ("4242424242424242", "once")):
         card = {"number": number, "exp_month": 12, "exp_year": 2060, "cvc": "123"}
         customer, method = api.customers.create().id, api.payment_methods.create({"type": "card", "card": card}).id
@@ -92,7 +76,8 @@ def test_stripe(check, serve):
 
 def test_webhook_relay(check, serve, gateway, tmp_path):
     (tmp_path / "tenants.json").write_text(json.dumps({"acme": gateway.url}))
-    check("deliver", {"id": 1, "tenant": "acme"}, serve(sys.executable, EXAMPLES / "webhook-relay/relay.py"), REPEATED)
+    port = serve(sys.executable, EXAMPLES / "webhook-relay/relay.py")
+    check("deliver", {"id": 1, "tenant": "acme"}, {"PORT": str(port)}, REPEATED)
     assert len(gateway.ledger) == 2 and len({call.headers["webhook-id"] for call in gateway.ledger}) == 1
 
 

@@ -173,6 +173,25 @@ class Redis(Process):
         return self
 
 
+class Sentinel(Redis):
+    """Watches `primary` by the name `main`, and decides alone. `lines` are added to its configuration file."""
+
+    def __init__(self, folder: Path, primary: Redis, *lines: str, password: str = "") -> None:
+        super().__init__(folder)
+        self.address = f"127.0.0.1:{self.port}"
+        settings = ["bind 127.0.0.1", f"port {self.port}", f"sentinel monitor main 127.0.0.1 {primary.port} 1", *lines]
+        if password:
+            settings.append(f"requirepass {password}")
+            self.client.connection_pool.connection_kwargs["password"] = password
+        self.folder.mkdir()
+        (self.folder / "sentinel.conf").write_text("".join(f"{line}\n" for line in settings))
+
+    def start(self) -> Self:
+        self.launch(["redis-server", "sentinel.conf", "--sentinel"])
+        self.wait_for(lambda: accepts(self.port), "Sentinel to start")
+        return self
+
+
 def main() -> None:
     kafka_port, redis_port = 9092, 6379
     if accepts(kafka_port):
