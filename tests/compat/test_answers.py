@@ -236,7 +236,7 @@ def test_all_that_the_release_shows_is_still_shown(release, survey):
     routes = {f"{method} {path}" for method, cell in rows for path in re.findall(r"/api/[\w/]+", cell)}
     metrics = set(re.findall(r"`(penstock_\w+)`", release.read("docs/metrics.md")))
     assert routes and not routes - old
-    assert not {name for name in metrics if not {f"sample of {name}", f"sample of {name}_count"} & old}
+    assert metrics and not {name for name in metrics if not {f"sample of {name}", f"sample of {name}_count"} & old}
 
     gone = old - survey("today", BUILD / "penstock")
     assert not gone, "no longer true:\n" + "\n".join(sorted(gone))

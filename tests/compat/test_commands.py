@@ -2,16 +2,16 @@
 
 import os
 import re
-import subprocess
 
 from support import BUILD, ROOT
+from support.process import output
 
 TODAY = BUILD / "penstock"
 
 
 def usage(program, *words):
     """Each command, and each flag with its command and whether it takes a value."""
-    text = subprocess.run([program, *words, "--help"], check=True, stdout=subprocess.PIPE, text=True).stdout
+    text = output(program, *words, "--help")
     found = {" ".join(words)}
     for short, long, value in re.findall(r"^  (?:(-\w), )?(--[\w-]+)( \S)?", text, re.MULTILINE):
         found |= {" ".join([*words, flag]) + (" VALUE" if value else "") for flag in (short, long) if flag}
@@ -36,14 +36,14 @@ def test_every_configuration_that_the_release_shows_passes_check(release, tmp_pa
             if re.search(r"^name:", text, re.MULTILINE) and re.search(r"^jobs:", text, re.MULTILINE):
                 files.append(tmp_path / f"{page.stem}-{number}.yaml")
                 files[-1].write_text(text)
-    subprocess.run([release.program, "init"], cwd=tmp_path, check=True)
+    assert any(tmp_path.iterdir()), "no configuration was found in the release's pages"
+    output(release.program, "init", cwd=tmp_path)
     files.append(tmp_path / "penstock.yaml")
 
     for file in files:
         variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", file.read_text()), "a-value-from-the-environment")
         env = {**os.environ, **variables, "REDIS_URL": "redis://127.0.0.1"}
-        result = subprocess.run([TODAY, "check", "-c", file], env=env, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
+        output(TODAY, "check", "-c", file, env=env)
 
 
 def test_every_key_is_still_in_the_reference(release):

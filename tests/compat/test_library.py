@@ -3,24 +3,17 @@
 import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import BUILD, ROOT
-from support.process import PATIENCE
+from support.process import output
 from support.results import reporting_job, results
 
 SOURCE = Path(__file__).with_name("program.c")
 CC = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11"]
 INCLUDE = "worker/include"
-
-
-def output(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 @pytest.fixture

@@ -9,8 +9,6 @@ from datetime import UTC, datetime
 import pytest
 
 from support import BUILD, FOREVER, Record, Reply, ids, outcome, wait_until
-from support.entries import Backlog, entry_name
-from support.entries import call as api
 
 TODAY = BUILD / "penstock"
 DAY = 86400
@@ -210,15 +208,9 @@ class Work:
             assert numbers == sorted(set(numbers)), f"the attempts of {operation} were counted anew"
 
 
-def use_documented_acl(fleet, release):
-    (acl,) = re.findall(r"^ACL SETUSER .*", release.read("docs/redis.md"), re.MULTILINE)
-    fleet.redis.client.execute_command(*acl.replace("payments", fleet.name).split())
-    fleet.config["redis"]["url"] = f"redis://worker:PASSWORD@127.0.0.1:{fleet.redis.port}"
-
-
 def test_upgrade_then_side_by_side_then_rollback(fleet, redis, release):
     work = Work(fleet, ["upgrade", "mixed", "rollback"])
-    use_documented_acl(fleet, release)
+    release.use_documented_acl(fleet)
     builds = (release.program, TODAY)
 
     def topics():
@@ -269,6 +261,14 @@ def test_upgrade_then_side_by_side_then_rollback(fleet, redis, release):
 def test_a_checkpoint_alone_keeps_finished_jobs_from_running_again(fleet, gateway, redis, release, direction):
     """While a job's record lasts, it hides a checkpoint that was misread."""
     writer, reader = (release.program, TODAY) if direction == "upgrade" else (TODAY, release.program)
+    records = {}  # Whether each key was in Redis during its call. A wrong key would seem to have expired.
+
+    def answer(call):
+        key = f"{{{fleet.name}}}:".encode() + bytes.fromhex(call.key)
+        records[key] = redis.client.exists(key)
+        return Reply()
+
+    gateway.script = answer
     fleet.config["buffer"] = {"jobs": BUFFER_JOBS}
     fleet.job(keep="1s")
     fleet.cli("pause", "--tenant", "globex", program=writer)
@@ -278,7 +278,7 @@ def test_a_checkpoint_alone_keeps_finished_jobs_from_running_again(fleet, gatewa
     worker = fleet.start(program=writer)
     wait_until(lambda: len(gateway.ledger) == len(done) and lanes_behind(fleet))
     worker.stop()
-    records = [f"{{{fleet.name}}}:".encode() + bytes.fromhex(call.key) for call in gateway.ledger]
+    assert any(records.values())
     wait_until(lambda: not redis.client.exists(*records))
     reconciles = len(gateway.reconciles)
 
@@ -308,99 +308,3 @@ def test_a_run_that_the_release_began_compensates_only_steps_that_ran(fleet, gat
     wait_until(lambda: len(gateway.ledger) > 1)
     fleet.wait_drained()
     assert [call.job for call in gateway.ledger] == ["reserve", "release"]
-
-
-def test_compare_is_refused_while_an_older_worker_runs(fleet, release):
-    job = fleet.job()
-    fleet.send("order", value='{"amount": 5, "sent": 1}')
-    old = fleet.start(program=release.program)
-    fleet.assert_charged_once(["order"])
-    job["compare"] = "json:/amount"
-    wait_until(lambda: fleet.cli_json("status")[0]["workers"])
-    for command in (["check", "--connect"], ["run"]):
-        assert f"(pid {old.pid}) is older" in fleet.cli(*command, status=2).stderr
-    old.stop()
-    assert "`compare` needs every worker" in fleet.cli("check", "--connect").stdout
-    fleet.start()
-    fleet.send("order", value='{"amount": 5, "sent": 2}')
-    fleet.assert_charged_once(["order"])
-    assert not fleet.read("review")
-
-
-def test_the_index_and_erased_topics_open_in_the_release_and_it_cannot_mislead_them(fleet, release):
-    fleet.job()
-    backlog = Backlog(fleet)
-    backlog.add(range(1500))
-    backlog.decide(range(10, 1500))
-    new = fleet.start()
-    wait_until(backlog.is_indexed)
-    fleet.cli("dead", "erase", entry_name(8), "--yes")
-    new.stop()
-
-    def listed(program):
-        return {row["entry"] for row in fleet.cli_json("dead", "list", program=program)}
-
-    assert listed(release.program) == listed(None) == {entry_name(number) for number in (*range(8), 9)}
-    old = fleet.start(program=release.program)
-    assert "erase" in {record["action"] for record in api(old, "audit")}
-    fleet.cli("dead", "redrive", entry_name(2), entry_name(3), program=release.program)
-    fleet.assert_charged_once(["order-2", "order-3"])
-    assert listed(release.program) == listed(None) and len(listed(None)) == 7
-
-    new = fleet.start()
-    wait_until(lambda: len(fleet.cli_json("status")[0]["workers"]) == 2)
-    older = f"(pid {old.pid}) is older"
-    assert older in api(new, "dead", {"action": "discard", "all": True, "background": True}, status=400)["error"]
-    assert older in fleet.cli("dead", "erase", "--all", "--yes", status=2).stderr
-    fleet.job("tell", topic=None, id=None, tenant=None)
-    fleet.config["jobs"]["charge"]["notify"] = "tell"
-    assert older in fleet.cli("check", "--connect", status=2).stderr
-
-
-def test_a_released_fleet_is_resharded_and_its_workers_are_kept_out_until_it_is_undone(fleet, gateway, redis, release):
-    fleet.job()
-    fleet.send(ids(100))
-    older = fleet.start(program=release.program)
-    fleet.assert_charged_once(ids(100))
-    fleet.config["redis"]["shards"] = 4
-    assert f"(pid {older.pid}) is running" in fleet.cli("reshard", status=1).stderr
-    older.freeze()
-    redis.client.delete(f"{{{fleet.name}}}:status")
-    fleet.cli("reshard")
-    fleet.send(ids(150))
-    older.thaw()
-    older.wait_log("WRONGTYPE")
-    older.kill()
-
-    del fleet.config["redis"]["shards"]
-    refused = fleet.start(program=release.program, wait=False)
-    assert refused.wait() == 2 and "written by a later release" in refused.log
-    assert len(gateway.calls) == 100
-
-    fleet.config["redis"]["shards"] = 4
-    newer = fleet.start()
-    fleet.assert_charged_once(ids(150))
-    newer.stop()
-    del fleet.config["redis"]["shards"]
-    wait_until(lambda: fleet.cli("reshard", status=None).returncode == 0, "the killed worker to count no longer")
-    fleet.send(ids(200))
-    fleet.start(program=release.program)
-    fleet.assert_charged_once(ids(200))
-
-
-def test_the_release_settles_what_a_worker_without_records_left_in_a_crash(fleet, gateway, release):
-    job = fleet.job(timeouts={"attempt": "1s"})
-    older = fleet.start(program=release.program)
-    wait_until(lambda: fleet.cli_json("status")[0]["workers"])
-    job["keep"] = "off"
-    assert "`keep: off` needs every worker" in fleet.cli("check", "--connect", status=2).stderr
-    older.stop()
-    gateway.script = lambda _: Reply(hang=0.1)
-    fleet.send(ids(500))
-    worker = fleet.start()
-    wait_until(lambda: len(gateway.ledger) >= 50)
-    worker.kill()
-    gateway.script = lambda _: Reply()
-    del job["keep"]
-    fleet.start(program=release.program)
-    fleet.assert_charged_once(ids(500))

@@ -2,19 +2,17 @@
 
 import json
 import shutil
-import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
 import yaml
 
-from support import BUILD, ROOT
+from support import BUILD, ROOT, process
 
 DEPLOY = ROOT / "deploy"
 
-
-def output(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, cwd=ROOT).stdout
+output = partial(process.output, cwd=ROOT, timeout=None)
 
 
 @pytest.fixture(scope="module")

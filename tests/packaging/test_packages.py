@@ -7,22 +7,20 @@ import re
 import shlex
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from support import ROOT, Broker, Fleet, Gateway, Kafka, Redis, ids
+from support import ROOT, Broker, Fleet, Gateway, Kafka, Redis, ids, process
 
 # The tests are of where files go, so they need not wait for the optimiser.
 CFLAGS = "-O0"
 ENV = {name: value for name, value in os.environ.items() if not name.startswith("MAKE") and name != "MFLAGS"}
 
-
-def output(*command, env=ENV, **options):
-    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env, **options)
-    assert result.returncode == 0, f"{command} ended with {result.returncode}:\n{result.stdout[-4000:]}"
-    return result.stdout
+# Warnings count as output, since some of the checks are for silence. A build takes as long as it takes.
+output = partial(process.output, env=ENV, stderr=subprocess.STDOUT, timeout=None)
 
 
 def files(folder):
@@ -71,6 +69,7 @@ def fleet_of(program, folder, kafka):
 
 
 def assert_runs_jobs(program, folder, kafka, **env):
+    """Returns the worker's memory map, which names the libraries that it loaded."""
     with fleet_of(program, folder, kafka) as fleet:
         fleet.job()
         fleet.send(ids(20))
@@ -149,7 +148,7 @@ def test_archive(made, tmp_path, kafka):
 
     loaded = assert_runs_jobs(home / "bin/penstock", tmp_path / "run", kafka, LD_BIND_NOW="1")
     carried = list((home / "lib/penstock").iterdir())
-    assert all(str(library) in loaded for library in carried)
+    assert carried and all(str(library) in loaded for library in carried)
     # The CA store goes with the TLS libraries.
     for name in ("libssl", "libcrypto", "libcurl"):
         assert re.search(rf" /usr/lib\S*/{name}\.so", loaded) and f"{home}/lib/penstock/{name}" not in loaded
@@ -193,7 +192,8 @@ def build_image(folder):
 def test_image(tmp_path, kafka):
     assert os.geteuid() == 0, "debootstrap and chroot need root"
     image = build_image(tmp_path)
-    assert not image.USER.startswith("0") and not (image.root / "usr/bin/cc").is_symlink()
+    assert int(image.USER.partition(":")[0]) != 0, "the image runs as root"
+    assert not os.path.lexists(image.root / "usr/bin/cc"), "the image has the build's compiler"
     # The fleet names its configuration by the path outside, so that must lead to the same file inside.
     inside = Path(f"{image.root}{image.root}")
     inside.parent.mkdir(parents=True)

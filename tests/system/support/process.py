@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -74,6 +74,15 @@ def is_running(pid: int | str) -> bool:
         return False
 
 
+def output(*command: str | Path, **options: Any) -> str:
+    """What a command that must succeed prints. `options` are subprocess.run's."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "timeout": PATIENCE, **options}
+    result = subprocess.run(command, **options)
+    said = result.stdout + (result.stderr or "")
+    assert result.returncode == 0, f"{command} ended with {result.returncode}:\n{said[-4000:]}"
+    return str(result.stdout)
+
+
 class Process:
     """A child whose output goes to a file. It can be launched again after it has ended."""
 
@@ -101,6 +110,17 @@ class Process:
     @property
     def log(self) -> str:
         return self.log_file.read_text(errors="replace")
+
+    def memory(self) -> int:
+        """Resident now, in bytes."""
+        return self._status_bytes("VmRSS")
+
+    def peak_memory(self) -> int:
+        """Resident, in bytes."""
+        return self._status_bytes("VmHWM")
+
+    def _status_bytes(self, field: str) -> int:
+        return int(Path(f"/proc/{self.pid}/status").read_text().split(f"{field}:")[1].split()[0]) * 1024
 
     def signal(self, number: int) -> None:
         if self.child is not None:

@@ -1,10 +1,12 @@
 """The released builds, which today's must get along with."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from .fleet import Fleet
 from .process import ROOT
 
 
@@ -29,6 +31,12 @@ class Release:
 
     def read(self, path: str) -> str:
         return (self.root / path).read_text()
+
+    def use_documented_acl(self, fleet: Fleet) -> None:
+        """Has the fleet log in to its Redis with only the rights that this release's docs grant."""
+        (acl,) = re.findall(r"^ACL SETUSER .*", self.read("docs/redis.md"), re.MULTILINE)
+        fleet.redis.client.execute_command(*acl.replace("payments", fleet.name).split())
+        fleet.config["redis"]["url"] = f"redis://worker:PASSWORD@127.0.0.1:{fleet.redis.port}"
 
 
 def _listed() -> list[Release]:

@@ -86,7 +86,3 @@ class Worker(Process):
         status, text = self.get("/metrics")
         assert status == 200, text
         return Metrics(text)
-
-    def peak_memory(self) -> int:
-        """Resident, in bytes."""
-        return int(Path(f"/proc/{self.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
