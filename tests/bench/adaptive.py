@@ -2,7 +2,7 @@
 
 import time
 
-from rig import Figures, Load, Rig
+from rig import PARTITIONS, Figures, Load, Rig
 
 from support import Call, Reply, wait_until
 
@@ -28,8 +28,8 @@ def dip(rig: Rig, adaptive: bool, breaker: bool = True) -> Figures:
     """Measured from the first call on, so the climb from a cold start counts."""
     # Refusals use up first attempts, and with no breaker they come as fast as the server can give them.
     load = Load(30_000 if adaptive else 300_000 if breaker else 1_000_000, size=20)
-    with rig.run(1) as run:
-        fleet, gateway = run.fleet, run.fleet.gateway
+    with rig.fleet() as fleet:
+        gateway = fleet.gateway
         served: list[Call] = []
 
         def serve(call: Call) -> Reply:
@@ -42,7 +42,7 @@ def dip(rig: Rig, adaptive: bool, breaker: bool = True) -> Figures:
         gateway.script = serve
         bank = {"concurrency": 200, "adaptive": adaptive, **({} if breaker else {"breaker": "off"})}
         fleet.config |= {"slots": 100, "dependencies": {"bank": bank}}
-        fleet.job(partitions=6, dependency="bank", tenant=None, retry={"base": "1s", "cap": "10s"})
+        fleet.job(partitions=PARTITIONS, dependency="bank", tenant=None, retry={"base": "1s", "cap": "10s"})
         fleet.start_many(3)
         rig.write(fleet.topic("charge"), load)
         began = wait_until(lambda: gateway.calls)[0].time

@@ -7,7 +7,6 @@ import os
 import platform
 import re
 import shlex
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,38 +15,28 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from cases import CASES
-from report import RESULTS, print_targets
+from results import NOT_MEASURED, Results, save
 from rig import Figures, Rig
+from targets import TARGETS
 
 from support import Kafka, SteadyBroker
+from support.process import output
 
 
 def describe_machine() -> str:
-    def output(*command: str) -> str:
-        return subprocess.check_output(command, text=True).strip()
-
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     redis = output("redis-server", "--version").split()[2].removeprefix("v=")
     return (
         f"{os.cpu_count()} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB, "
         f"{platform.freedesktop_os_release()['PRETTY_NAME']}, Redis {redis}"
-        f", librdkafka {output('pkg-config', '--modversion', 'rdkafka')}"
+        f", librdkafka {output('pkg-config', '--modversion', 'rdkafka').strip()}"
     )
-
-
-def save(name: str, rig: Rig, runs: list[Figures]) -> None:
-    """A case that failed has no runs, which removes its old figures."""
-    if rig.experimental:
-        return
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {"cases": {}}
-    results["machine"] = describe_machine()
-    results["cases"][name] = {"jobs": rig.jobs, "runs": [{key: round(run[key], 3) for key in run} for run in runs]}
-    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
 
 def measure(rig: Rig, names: list[str], runs: int) -> list[str]:
     """Returns the cases that failed."""
+    machine = describe_machine()
     figures: dict[str, list[Figures]] = {name: [] for name in names}
     failed = []
     for turn in range(runs):
@@ -57,15 +46,25 @@ def measure(rig: Rig, names: list[str], runs: int) -> list[str]:
             began = time.monotonic()
             try:
                 figures[name].append(CASES[name].measure(rig))
-            except (AssertionError, subprocess.SubprocessError):
+            except Exception:  # However one case fails, the others are still worth their half hour.
                 traceback.print_exc()
                 failed.append(name)
-                save(name, rig, [])
-                continue
-            save(name, rig, figures[name])
-            line = "  ".join(f"{key} {value:,.2f}" for key, value in figures[name][-1].items())
-            print(f"{name:30} {line}  [{time.monotonic() - began:.0f} s]", flush=True)
+                figures[name].clear()
+            if not rig.experimental:
+                save(machine, name, rig.jobs, figures[name])
+            shown = [f"{key} {value:,.2f}" for last in figures[name][-1:] for key, value in last.items()]
+            print(f"{name:30} {'  '.join(shown) or 'FAILED'}  [{time.monotonic() - began:.0f} s]", flush=True)
     return failed
+
+
+def print_targets(names: list[str]) -> None:
+    results = Results()
+    print()
+    for target in TARGETS:
+        if target.case in names or target.against in names:
+            text, shown, bound, met = results.judge(target)
+            if shown != NOT_MEASURED:
+                print(f"{text:58} {shown:40} {bound:18} {met.strip('*')}")
 
 
 def main() -> None:
@@ -76,7 +75,7 @@ def main() -> None:
     parser.add_argument(
         "--set", type=json.loads, default={}, help="top-level keys of penstock's configuration, as JSON"
     )
-    parser.add_argument("--under", type=shlex.split, default=[], help="a command that execs penstock, such as taskset")
+    parser.add_argument("--under", type=shlex.split, default=[], help="a command that execs penstock, such as valgrind")
     options = parser.parse_args()
     names = [name for name in CASES if any(fnmatch(name, only) or name.startswith(f"{only}/") for only in options.only)]
     if not names:

@@ -3,13 +3,11 @@
 import time
 from urllib.request import Request, urlopen
 
-from rig import PROGRAMS, WARM_UP, Figures, Rig, cpu_seconds
+from rig import PARTITIONS, PROGRAMS, SLOTS, WARM_UP, Figures, Rig, cpu_seconds
 
 from support import free_port, wait_until
 
-PARTITIONS = 6
 CONNECTIONS = 64
-SLOTS = 2048
 TOKENS: dict[str, dict[str, object]] = {
     "app": {"token": "producer-0123456789abcdef", "role": "producer", "jobs": ["job"]},
     "console": {"token": "viewer-0123456789abcdef", "role": "viewer"},
@@ -31,17 +29,16 @@ def over_http(rig: Rig) -> Figures:
     jobs, port = rig.jobs // 5, free_port()
     warm = int(jobs * WARM_UP)
     with rig.run(jobs) as run:
-        topic = run.fleet.topic("job")
-        rig.kafka.create_topic(topic, PARTITIONS)
+        topic = run.create_topic(partitions=PARTITIONS)
         worker = run.start_penstock(topic, slots=SLOTS, admin={"listen": f"127.0.0.1:{port}", "tokens": TOKENS})
         wait_until(lambda: "ready: " in worker.log, "the worker")
         settings = {"port": port, "token": TOKENS["app"]["token"], "connections": CONNECTIONS}
-        poster = run.start([PROGRAMS / "poster"], first=0, count=warm, **settings)
+        poster = run.start([PROGRAMS / "poster"], first=0, end=warm, **settings)
         assert poster.wait() == 0, poster.log
         page_ms(port)
 
         cpu, pages = cpu_seconds(worker), []
-        poster = run.start([PROGRAMS / "poster"], first=warm, count=jobs, **settings)
+        poster = run.start([PROGRAMS / "poster"], first=warm, end=jobs, **settings)
         while poster.alive:
             pages.append(page_ms(port))
             time.sleep(PAGE_GAP_SECONDS)

@@ -1,9 +1,8 @@
 """How soon a live limit reaches a fleet, and what a plan for each of very many tenants costs."""
 
 import time
-from collections.abc import Callable
 
-from rig import Figures, Rig, cpu_seconds
+from rig import Figures, Rig, cpu_seconds, seconds_of
 
 from support import FOREVER, Fleet, Record, Reply, ids, wait_until
 from support.entries import call as api
@@ -11,12 +10,6 @@ from support.entries import call as api
 WORKERS = 3
 CHANGES = 8
 PER_REQUEST = 10_000
-
-
-def seconds_of(action: Callable[[], object]) -> float:
-    began = time.monotonic()
-    action()
-    return time.monotonic() - began
 
 
 def slowest_reach(fleet: Fleet) -> float:
@@ -34,15 +27,14 @@ def slowest_reach(fleet: Fleet) -> float:
         fleet.cli("limit", "--tenant", "default", "--concurrency", str(cap))
         wait_until(lambda: len(gateway.calls) == WORKERS * cap)  # noqa: B023
         slowest = max(slowest, gateway.calls[-1].time - began)
-    assert len({call.headers["caller"] for call in gateway.calls[-WORKERS:]}) == WORKERS
+    assert len({call.headers["caller"] for call in gateway.calls[-WORKERS:]}) == WORKERS, "a worker had no call"
     return slowest
 
 
 def measure(rig: Rig, planned: bool) -> Figures:
     """With `planned`, a tenth as many tenants as there are jobs each have a concurrency and a rate."""
     plans = rig.jobs // 10 if planned else 0
-    with rig.run(1) as run:
-        fleet = run.fleet
+    with rig.fleet() as fleet:
         fleet.gateway.script = lambda _: Reply(hang=FOREVER)
         fleet.config["tenants"] = {"default": {"concurrency": 1}}
         job = fleet.job(partitions=WORKERS, timeouts={"attempt": "10m"})

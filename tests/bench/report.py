@@ -1,20 +1,18 @@
 """Writes the tables and chart of docs/performance.md, and the report that judges the results by their targets."""
 
-import json
 import re
-import shutil
-import statistics
-from collections.abc import Collection, Iterable
-from html import escape
+from collections.abc import Iterable, Mapping
 
-from targets import KEEP_OFF, PENSTOCK, TARGETS, Target
+from chart import chart
+from results import RESULTS, Results
+from targets import KEEP_OFF, PENSTOCK, TARGETS
 
-from support import BUILD, ROOT
+from support import ROOT
 
-RESULTS = BUILD / "tests/bench/results.json"
 PAGE = ROOT / "docs/performance.md"
-NOT_MEASURED = "not measured"
 REPORT = ROOT / "tests/bench/report.md"
+REPORTED = REPORT.with_suffix(".json")
+COSTS = {"jobs_per_s": "Jobs/s", "cpu_us": "CPU a job, µs", "peak_mb": "Peak MB"}
 CONTENDERS = {
     KEEP_OFF: "penstock, keep: off",
     f"{KEEP_OFF}-caps": "penstock, keep: off, tenant caps",
@@ -88,145 +86,65 @@ FIGURES: dict[str, list[Figure]] = {
 }
 
 
-def number(value: float) -> str:
-    rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
-
-
-class Results:
-    def __init__(self) -> None:
-        saved = json.loads(RESULTS.read_text())
-        self.machine: str = saved["machine"]
-        self.cases = {name: case for name, case in saved["cases"].items() if case["runs"]}
-
-    def values(self, case: str, figure: str) -> list[float]:
-        return [run[figure] for run in self.cases[case]["runs"]] if case in self.cases else []
-
-    def median(self, case: str, figure: str) -> float:
-        return statistics.median(self.values(case, figure))
-
-    def spread(self, case: str, figure: str) -> str:
-        values = self.values(case, figure)
-        if not values:
-            return "-"
-        middle = number(statistics.median(values))
-        return f"{middle} ({number(min(values))} to {number(max(values))})" if len(values) > 1 else middle
-
-    def judge(self, target: Target) -> list[str]:
-        """A row: what, the figure, the bound, and whether it is met."""
-        bound = f"at least {number(target.least)}" if target.least else f"at most {number(target.most or 0)}"
-        bound += " more" * target.minus
-        sizes = {self.cases.get(case, {}).get("jobs") for case in (target.case, target.against or target.case)}
-        if None in sizes or len(sizes) > 1:
-            return [target.text, NOT_MEASURED, bound, ""]
-        value, shown = self.median(target.case, target.figure), self.spread(target.case, target.figure)
-        if target.against:
-            other = self.median(target.against, target.figure)
-            pair = f"{number(value)} against {number(other)}"
-            value = value - other if target.minus else value / other
-            shown = f"{number(value)}{' more' if target.minus else 'x'} ({pair})"
-        if target.least is None and target.most is None:
-            return [target.text, shown, "", ""]
-        met = value >= target.least if target.least else value <= (target.most or 0)
-        return [target.text, shown, bound, "yes" if met else "**no**"]
-
-
-def table(titles: list[str], rows: Iterable[list[str]]) -> str:
+def table(titles: list[str], *rows: list[str]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [titles, ["---"] * len(titles), *rows])
 
 
-def print_targets(cases: Collection[str]) -> None:
-    results = Results()
-    print()
-    for target in TARGETS:
-        if target.case in cases or target.against in cases:
-            text, shown, bound, met = results.judge(target)
-            if shown != NOT_MEASURED:
-                print(f"{text:58} {shown:40} {bound:18} {met.strip('*')}")
+def grid(results: Results, corner: str, cases: Mapping[str, str], figures: Mapping[str, str]) -> list[list[str]]:
+    """The titles, and then a row for each case with a column for each figure. Both are mapped to their words."""
+    rows = ([text, *(results.spread(case, figure) for figure in figures)] for case, text in cases.items())
+    return [[corner, *figures.values()], *rows]
 
 
 def throughput_table(results: Results) -> str:
-    titles = ["Consumer", "Jobs/s", "CPU a job, µs", "Peak MB", "Redis's CPU a job, µs", "Jobs/s with no guard"]
-    figures = ("jobs_per_s", "cpu_us", "peak_mb", "redis_cpu_us")
-    rows = (
-        [text, *(results.spread(case, figure) for figure in figures), results.spread(f"{case}-bare", "jobs_per_s")]
-        for case, text in CONTENDERS.items()
-    )
-    return table(titles, rows)
+    rows = grid(results, "Consumer", CONTENDERS, COSTS | {"redis_cpu_us": "Redis's CPU a job, µs"})
+    unguarded = ["Jobs/s with no guard", *(results.spread(f"{case}-bare", "jobs_per_s") for case in CONTENDERS)]
+    return table(*([*row, last] for row, last in zip(rows, unguarded, strict=True)))
 
 
 def http_table(results: Results) -> str:
     callers = {
-        "penstock": "penstock",
-        "batches": "penstock, in batches of up to 100",
-        "go": "Hand-written Go loop",
-        "bare-headers": "libcurl alone, with the same headers",
+        "http/penstock": "penstock",
+        "http/batches": "penstock, in batches of up to 100",
+        "http/go": "Hand-written Go loop",
+        "http/bare-headers": "libcurl alone, with the same headers",
     }
-    figures = ("jobs_per_s", "cpu_us", "peak_mb")
-    rows = ([text, *(results.spread(f"http/{case}", figure) for figure in figures)] for case, text in callers.items())
-    return table(["Caller", "Jobs/s", "CPU a job, µs", "Peak MB"], rows)
+    return table(*grid(results, "Caller", callers, COSTS))
 
 
 def shards_table(results: Results) -> str:
-    titles = ["Redis", "Redis's CPU a job, µs", "Busiest node's % of the CPU", "Fullest node's % of the records"]
-    figures = ("redis_cpu_us", "cpu_percent", "records_percent")
-    rows = [["One server", results.spread(f"{PENSTOCK}-caps", "redis_cpu_us"), "100", "100"]]
-    rows += ([f"4 primaries, {n} shards", *(results.spread(f"shards/{n}", each) for each in figures)] for n in (4, 16))
-    return table(titles, rows)
-
-
-def figures_table(results: Results, figures: list[Figure]) -> str:
-    return table(["Figure", "Measured"], ([text, results.spread(case, figure)] for text, case, figure in figures))
+    figures = {
+        "redis_cpu_us": "Redis's CPU a job, µs",
+        "cpu_percent": "Busiest node's % of the CPU",
+        "records_percent": "Fullest node's % of the records",
+    }
+    titles, *rows = grid(results, "Redis", {f"shards/{n}": f"4 primaries, {n} shards" for n in (4, 16)}, figures)
+    return table(titles, ["One server", results.spread(f"{PENSTOCK}-caps", "redis_cpu_us"), "100", "100"], *rows)
 
 
 def adaptive_table(results: Results) -> str:
-    limits = {"on": "`adaptive: true`", "fixed": "A fixed cap", "no-breaker": "A fixed cap, with `breaker: off`"}
-    rows = (
-        [text, *(results.spread(f"adaptive/{case}", figure) for figure in ("used_percent", "refused_percent"))]
-        for case, text in limits.items()
-    )
-    return table(["Limit", "% of the capacity used", "% of calls refused"], rows)
+    limits = {
+        "adaptive/on": "`adaptive: true`",
+        "adaptive/fixed": "A fixed cap",
+        "adaptive/no-breaker": "A fixed cap, with `breaker: off`",
+    }
+    figures = {"used_percent": "% of the capacity used", "refused_percent": "% of calls refused"}
+    return table(*grid(results, "Limit", limits, figures))
 
 
 def restarts_table(results: Results) -> str:
-    rows = (
-        [f"`{protocol}`", *(results.spread(f"restarts/{protocol}", figure) for figure in ("moved_s", "stayed_s"))]
-        for protocol in ("roundrobin", "cooperative-sticky", "consumer")
-    )
-    return table(["Protocol", "A partition that moves", "One that stays"], rows)
+    protocols = {f"restarts/{name}": f"`{name}`" for name in ("roundrobin", "cooperative-sticky", "consumer")}
+    figures = {"moved_s": "A partition that moves", "stayed_s": "One that stays"}
+    return table(*grid(results, "Protocol", protocols, figures))
 
 
-def chart(results: Results) -> str:
-    """Bars for the medians, on a ground of its own so that it reads on light and dark pages."""
-    panels = {
-        "jobs_per_s": "Jobs a second",
-        "cpu_us": "CPU a job, µs (less is better)",
-        "peak_mb": "Peak MB (less is better)",
-    }
-    cases = [case for case in CONTENDERS if case in results.cases]
-    labels, panel, bar, row, top = 250, 230, 160, 28, 44
-    width, height = labels + panel * len(panels), top + row * len(cases) + 12
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" role="img" '
-        'font-family="system-ui, sans-serif" font-size="13" fill="#1f2933">',
-        "<title>Speed, CPU and memory of penstock and its peers, on the same jobs</title>",
-        f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>',
-    ]
-    for line, case in enumerate(cases):
-        parts.append(f'<text x="{labels - 12}" y="{top + row * line + 14}" text-anchor="end">{CONTENDERS[case]}</text>')
-    for column, (figure, title) in enumerate(panels.items()):
-        left, largest = labels + panel * column, max((results.median(case, figure) for case in cases), default=1)
-        parts.append(f'<text x="{left}" y="26" font-weight="600">{escape(title)}</text>')
-        for line, case in enumerate(cases):
-            value, y = results.median(case, figure), top + row * line
-            length, colour = bar * value / largest, "#9aa5b1" if case.startswith("peers/") else "#0b6bcb"
-            parts.append(f'<rect x="{left}" y="{y}" width="{length:.1f}" height="18" rx="2" fill="{colour}"/>')
-            parts.append(f'<text x="{left + length + 6:.1f}" y="{y + 14}">{number(value)}</text>')
-    return "\n".join([*parts, "</svg>\n"])
+def figures_table(results: Results, figures: Iterable[Figure]) -> str:
+    return table(["Figure", "Measured"], *([text, results.spread(case, figure)] for text, case, figure in figures))
 
 
 def main() -> None:
-    results = Results()
+    source = RESULTS if RESULTS.exists() else REPORTED
+    results = Results(source)
     sizes = " and ".join(f"{jobs:,}" for jobs in sorted({case["jobs"] for case in results.cases.values()}))
     sections = {
         "machine": f"Measured with {sizes} jobs on {results.machine}.\n",
@@ -236,15 +154,15 @@ def main() -> None:
         "adaptive": adaptive_table(results),
         **{name: figures_table(results, figures) for name, figures in FIGURES.items()},
         "restarts": restarts_table(results),
-        "targets": table(["Work", "Measured", "Target", "Met"], map(results.judge, TARGETS)),
+        "targets": table(["Work", "Measured", "Target", "Met"], *map(results.judge, TARGETS)),
     }
     for path in (PAGE, REPORT):
         section = r"(<!-- (\w+) -->\n).*?(<!-- /\2 -->)"
         path.write_text(
             re.sub(section, lambda at: f"{at[1]}\n{sections[at[2]]}\n{at[3]}", path.read_text(), flags=re.S)
         )
-    PAGE.with_suffix(".svg").write_text(chart(results))
-    shutil.copy(RESULTS, REPORT.with_suffix(".json"))
+    PAGE.with_suffix(".svg").write_text(chart(results, CONTENDERS))
+    REPORTED.write_text(source.read_text())
 
 
 if __name__ == "__main__":

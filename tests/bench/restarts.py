@@ -5,11 +5,10 @@ import threading
 import time
 from collections.abc import Iterator
 
-from rig import Figures, Rig
+from rig import PARTITIONS, Figures, Rig
 
 from support import Fleet, Record, wait_until
 
-PARTITIONS = 6
 WORKERS = 3
 EVERY_S = 0.02
 REST_S = 2  # After each change, so that a pause which comes late is still its own.
@@ -46,10 +45,9 @@ def longest_gap(fleet: Fleet, partition: int, start: float, end: float) -> float
 
 
 def rolling(rig: Rig, protocol: str) -> Figures:
-    with rig.run(1) as run:
-        fleet, done = run.fleet, threading.Event()
+    done = threading.Event()
+    with rig.fleet() as fleet:
         fleet.use_protocol(protocol, session_ms=10_000)
-        fleet.config["kafka"].pop("heartbeat.interval.ms", None)
         fleet.job(partitions=PARTITIONS)
         for _ in range(WORKERS):
             fleet.start()
@@ -70,7 +68,7 @@ def rolling(rig: Rig, protocol: str) -> Figures:
         finally:
             done.set()
             producer.join()
-        fleet.wait_drained()
+        fleet.assert_charged_once(record.header("id") or "" for record in fleet.read("charge"))
         gaps = [
             (old[partition] != new[partition], longest_gap(fleet, partition, start, end))
             for start, end, old, new in changes

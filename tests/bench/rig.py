@@ -20,6 +20,8 @@ PROGRAMS = BUILD / "tests/bench/programs"
 PEERS = BUILD / "tests/bench/peers"
 WARM_UP = 0.3  # The part of a run that is left out, for the JVM's sake and so for everyone.
 STALL_SECONDS = 120
+PARTITIONS = 6
+SLOTS = 2048  # Four batches of 512 in flight.
 
 Figures = dict[str, float]
 
@@ -36,9 +38,16 @@ class Load:
     first_key: int = 0
     prefix: str = "t"
     run: int = 1
-    rate: int = 0
+    rate: int = 0  # Jobs a second; 0 is as fast as they can be written.
     not_before: str = ""
     traced: int = 0  # One job in this many has a `traceparent`, and one in a hundred of those is sampled.
+
+    def __post_init__(self) -> None:
+        assert min(self.count, self.keys, self.run) > 0, "this case needs more jobs; raise JOBS"
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.first + self.count)
 
 
 @dataclass
@@ -47,7 +56,7 @@ class Rig:
     jobs: int
     overrides: Mapping[str, Any] = field(default_factory=dict)
     wrapper: Sequence[str] = ()
-    warm_ups: int = 0
+    warm_ups: int = 0  # How many runs of small requests the broker has had.
 
     @property
     def experimental(self) -> bool:
@@ -69,15 +78,30 @@ class Rig:
         assert sum(self.kafka.ends(topic).values()) == total, f"{topic} was left half written; delete it"
         return topic
 
+    def plain(self) -> str:
+        """The jobs on which consumers are compared."""
+        return self.data("plain", PARTITIONS, Load(self.jobs))
+
+    @contextlib.contextmanager
+    def fleet(self) -> Iterator[Fleet]:
+        """A fresh group, Redis and fake gateway."""
+        with (
+            tempfile.TemporaryDirectory(prefix="penstock-bench-") as folder,
+            Redis(Path(folder)) as redis,
+            Gateway() as gateway,
+        ):
+            fleet = Fleet(Path(folder), self.kafka, redis, gateway)
+            try:
+                with contextlib.closing(fleet):
+                    yield fleet
+            finally:
+                self.kafka.delete_topics(topic for topic in self.kafka.topics() if topic.startswith(fleet.name))
+        assert not gateway.errors, gateway.errors[:3]
+
     @contextlib.contextmanager
     def run(self, jobs: int) -> Iterator["Run"]:
-        with contextlib.ExitStack() as stack:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="penstock-bench-")))
-            redis = stack.enter_context(Redis(folder))
-            fleet = Fleet(folder, self.kafka, redis, stack.enter_context(Gateway()))
-            stack.callback(lambda: self.kafka.delete_topics(t for t in self.kafka.topics() if t.startswith(fleet.name)))
-            stack.callback(fleet.close)
-            yield Run(self, stack, fleet, Tally(folder / "tally", jobs))
+        with self.fleet() as fleet, contextlib.ExitStack() as stack:
+            yield Run(self, stack, fleet, Tally(fleet.folder / "tally", jobs))
 
 
 def environment(settings: Mapping[str, object]) -> dict[str, str]:
@@ -96,9 +120,21 @@ def cpu_seconds(process: Process) -> float:
     return time.clock_gettime(~process.pid << 3 | 2)  # What clock_getcpuclockid(3) returns on Linux.
 
 
+def seconds_of(action: Callable[[], object]) -> float:
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def assert_recorded(jobs: int, *servers: Redis) -> None:
+    """That the consumer did the work in Redis for which it gets the credit."""
+    keys = sum(server.client.dbsize() for server in servers)
+    assert keys >= jobs, f"only {keys} of {jobs} jobs left a record in Redis"
+
+
 @dataclass
 class Run:
-    """A fresh group, Redis and tally."""
+    """A fleet whose programs note their jobs in a tally."""
 
     rig: Rig
     stack: contextlib.ExitStack
@@ -123,6 +159,7 @@ class Run:
         wrapper: Sequence[str] = (),
         **settings: Any,
     ) -> Process:
+        """Runs programs/worker.c, or the command itself if `job` names a handler. `settings` are top-level keys."""
         fleet = self.fleet
         fleet.config["kafka"] = {"bootstrap.servers": self.rig.kafka.address}
         source = {"topic": topic, "id": "header:id", "tenant": "header:tenant"}
@@ -147,14 +184,31 @@ class Run:
             assert time.monotonic() < since + STALL_SECONDS, f"stuck after {count} jobs:\n{process.log[-3000:]}"
             time.sleep(0.01)
 
+    def wait_ran(self, process: Process, jobs: range) -> None:
+        self.wait(process, lambda: self.tally.has_all(jobs))
+
+    def create_topic(self, *loads: Load, partitions: int = 1) -> str:
+        """The job type's topic, for this run alone."""
+        topic = self.fleet.topic("job")
+        self.rig.kafka.create_topic(topic, partitions)
+        for load in loads:
+            self.rig.write(topic, load)
+        return topic
+
+    def waits_ms(self, process: Process, topic: str, load: Load) -> list[float]:
+        """Writes the jobs at their rate, and gives the time of each from the write to its handler."""
+        sent = Tally(self.fleet.folder / "sent", self.tally.jobs)
+        self.rig.write(topic, load, sent)
+        self.wait_ran(process, load.numbers)
+        return [1000 * (self.tally.time(job) - sent.time(job)) for job in load.numbers]
+
     def peak_mb(self, process: Process) -> float:
-        """Resident, less the pages of the tally."""
-        peak_kb = int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
-        return (peak_kb * 1024 - 4 * self.tally.count) / 1e6
+        """Resident, less the pages of the tally that this process holds. Over HTTP, only the server holds any."""
+        return (process.peak_memory() - self.tally.resident_bytes(process.pid)) / 1e6
 
     def finish(self, process: Process, jobs: int, early: bool = False) -> None:
-        """A moment's grace lets a job that would run twice do so, and the last results reach Redis."""
-        time.sleep(0.1)
+        """Ends the process, and checks that `jobs` ran once each. With `early`, more may have run."""
+        time.sleep(0.1)  # Lets a job that would run twice do so, and the last results reach Redis.
         if self.rig.wrapper:
             process.stop()
         process.kill()

@@ -3,7 +3,7 @@
 import time
 from itertools import pairwise
 
-from rig import Figures, Load, Rig, Run
+from rig import PARTITIONS, SLOTS, Figures, Load, Rig, Run
 
 from support import wait_until
 from support.process import Process
@@ -13,13 +13,8 @@ HEALTHY = 1000
 PATIENCE = 600
 
 
-def write(run: Run, *loads: Load) -> None:
-    for load in loads:
-        run.rig.write(run.fleet.topic("job"), load)
-
-
 def start(run: Run, keys: int) -> Process:
-    return run.start_penstock(run.fleet.topic("job"), failing=keys, job=JOB, slots=2048)
+    return run.start_penstock(run.fleet.topic("job"), failing=keys, job=JOB, slots=SLOTS)
 
 
 def wait_parked(run: Run) -> None:
@@ -30,7 +25,7 @@ def drain(run: Run, worker: Process, stuck: Load) -> float:
     """Jobs a second, from the first that was behind a dead one."""
     run.fleet.cli("dead", "redrive", "--all", "--yes")
     run.wait(worker, lambda: run.tally.count >= run.tally.jobs)
-    times = run.tally.times(range(stuck.count))
+    times = run.tally.times(stuck.numbers)
     for key in range(stuck.keys):
         assert all(earlier <= later for earlier, later in pairwise(times[key :: stuck.keys])), "a key ran out of order"
     behind = times[stuck.keys :]
@@ -43,8 +38,7 @@ def many(rig: Rig) -> Figures:
     stuck = Load(keys + rig.jobs, keys=keys)
     before, after = (Load(HEALTHY, first=stuck.count + HEALTHY * turn, first_key=keys) for turn in range(2))
     with rig.run(stuck.count + 2 * HEALTHY) as run:
-        rig.kafka.create_topic(run.fleet.topic("job"), 6)
-        write(run, stuck, before)
+        topic = run.create_topic(stuck, before, partitions=PARTITIONS)
         began = time.monotonic()
         worker = start(run, keys)
         wait_until(lambda: run.tally.count >= HEALTHY, "the healthy keys", PATIENCE)
@@ -53,7 +47,7 @@ def many(rig: Rig) -> Figures:
         figures |= {"committed_s": time.monotonic() - began, "peak_mb": run.peak_mb(worker)}
         worker.stop()
 
-        write(run, after)
+        rig.write(topic, after)
         began = time.monotonic()
         worker = start(run, keys)
         run.wait(worker, lambda: run.tally.count >= 2 * HEALTHY)
@@ -67,8 +61,7 @@ def many(rig: Rig) -> Figures:
 def one(rig: Rig) -> Figures:
     stuck = Load(max(rig.jobs // 1000, 10), keys=1, tenants=1)
     with rig.run(stuck.count) as run:
-        rig.kafka.create_topic(run.fleet.topic("job"))
-        write(run, stuck)
+        run.create_topic(stuck)
         worker = start(run, 1)
         wait_parked(run)
         figures = {"drain_per_s": drain(run, worker, stuck)}

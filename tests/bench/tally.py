@@ -1,6 +1,7 @@
 """The other side of programs/tally.h: which jobs ran, and when."""
 
 import mmap
+import re
 import time
 from pathlib import Path
 
@@ -20,6 +21,9 @@ class Tally:
     def count(self) -> int:
         return self._count[0]
 
+    def has_all(self, jobs: range) -> bool:
+        return all(self.stamps[job] for job in jobs)
+
     def time(self, job: int) -> float:
         """In seconds since 1970."""
         assert self.stamps[job], f"job {job} did not run"
@@ -28,6 +32,11 @@ class Tally:
     def times(self, jobs: range) -> list[float]:
         """Of those that ran."""
         return [self.time(job) for job in jobs if self.stamps[job]]
+
+    def resident_bytes(self, pid: int) -> int:
+        """How much of that process's memory is this file."""
+        mapping = rf" {re.escape(str(self.path.resolve()))}\n(?:.*\n)*?Rss: +(\d+) kB"
+        return 1024 * sum(map(int, re.findall(mapping, Path(f"/proc/{pid}/smaps").read_text())))
 
     def verify(self, wanted: int, killed_early: bool = False) -> None:
         """Each call adds one to the count, so a job that ran twice leaves the count above the number of stamps."""

@@ -1,6 +1,6 @@
 """What each figure should be."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 PENSTOCK = "throughput/async"
 KEEP_OFF = "keep-off/async"
@@ -8,11 +8,14 @@ KEEP_OFF = "keep-off/async"
 
 @dataclass(frozen=True)
 class Target:
-    """A figure, or its ratio to (or, with `minus`, its distance from) the same figure of another case."""
+    """A figure, or its ratio to (or, with `minus`, its distance from) the same figure of another case.
+
+    One with neither `least` nor `most` is only shown."""
 
     text: str
     case: str
     figure: str
+    _: KW_ONLY
     least: float | None = None
     most: float | None = None
     against: str = ""
@@ -33,36 +36,62 @@ TARGETS = [
     Target("`keep: off`: jobs/s, against the Go loop", KEEP_OFF, "jobs_per_s", least=2.5, against="peers/go"),
     Target("`keep: off`: jobs/s, against with records", KEEP_OFF, "jobs_per_s", least=2, against=PENSTOCK),
     Target(
-        "`keep: off`: jobs/s, against Spring Kafka with no guard", KEEP_OFF, "jobs_per_s", 1, None, "peers/spring-bare"
+        "`keep: off`: jobs/s, against Spring Kafka with no guard",
+        KEEP_OFF,
+        "jobs_per_s",
+        least=1,
+        against="peers/spring-bare",
     ),
-    Target("`keep: off`: with tenant caps, against without", f"{KEEP_OFF}-caps", "jobs_per_s", 0.85, None, KEEP_OFF),
+    Target(
+        "`keep: off`: with tenant caps, against without", f"{KEEP_OFF}-caps", "jobs_per_s", least=0.85, against=KEEP_OFF
+    ),
     Target("`keep: off`: Redis bytes for a finished job", KEEP_OFF, "redis_bytes", most=0),
     Target("`keep: off`: memory, against the Go loop", KEEP_OFF, "peak_mb", most=0.5, against="peers/go"),
     Target("4 shards on 4 primaries: the fullest's % of the records", "shards/4", "records_percent", most=30),
     Target("The same: the busiest's % of Redis's CPU", "shards/4", "cpu_percent", most=35),
     Target(
-        "The same: Redis's CPU a job, against one server", "shards/4", "redis_cpu_us", None, 1.3, f"{PENSTOCK}-caps"
+        "The same: Redis's CPU a job, against one server",
+        "shards/4",
+        "redis_cpu_us",
+        most=1.3,
+        against=f"{PENSTOCK}-caps",
     ),
     Target("16 shards: Redis's CPU a job, against one server", "shards/16", "redis_cpu_us", against=f"{PENSTOCK}-caps"),
     Target("Ordered, 10 ms handler, 1,000 at once: jobs/s", "ordered/async", "jobs_per_s", least=85_000),
     Target("The same on 1,000 threads", "ordered/pool", "jobs_per_s", least=80_000),
     Target("HTTP calls/s, against bare libcurl", "http/penstock", "jobs_per_s", least=0.8, against="http/bare"),
     Target(
-        "The same, when libcurl sends as many headers", "http/penstock", "jobs_per_s", 0.9, None, "http/bare-headers"
+        "The same, when libcurl sends as many headers",
+        "http/penstock",
+        "jobs_per_s",
+        least=0.9,
+        against="http/bare-headers",
     ),
     Target("HTTP calls/s, against the Go loop", "http/penstock", "jobs_per_s", least=1, against="http/go"),
     Target("HTTP: memory, against the Go loop", "http/penstock", "peak_mb", most=1, against="http/go"),
-    Target("HTTP batches of 100: jobs/s, against single calls", "http/batches", "jobs_per_s", 5, None, "http/penstock"),
+    Target(
+        "HTTP batches of 100: jobs/s, against single calls",
+        "http/batches",
+        "jobs_per_s",
+        least=5,
+        against="http/penstock",
+    ),
     Target("Enqueueing over HTTP on 64 connections: requests/s", "enqueue", "requests_per_s", least=10_000),
     Target("The same: ms for the slowest console page meanwhile", "enqueue", "page_ms", most=1000),
     Target("The same: µs of the worker's CPU to take and run a job", "enqueue", "cpu_us"),
     Target("p99 wait at 1,000/s, ms", "latency/penstock", "p99_ms", most=3, against="latency/bare", minus=True),
     Target("Flood: seconds to the first quiet job", "flood/penstock", "first_quiet_s", most=5),
     Target(
-        "The same, against Parallel Consumer", "flood/penstock", "first_quiet_s", None, 0.2, "flood/parallel-consumer"
+        "The same, against Parallel Consumer",
+        "flood/penstock",
+        "first_quiet_s",
+        most=0.2,
+        against="flood/parallel-consumer",
     ),
     Target("Flood: MB", "flood/penstock", "peak_mb", most=100),
-    Target("The same, against Parallel Consumer", "flood/penstock", "peak_mb", None, 0.02, "flood/parallel-consumer"),
+    Target(
+        "The same, against Parallel Consumer", "flood/penstock", "peak_mb", most=0.02, against="flood/parallel-consumer"
+    ),
     Target("Flood: quiet tenants' p99 wait, ms", "flood/penstock", "p99_ms", most=100),
     Target("Flood: the flooder's jobs/s, of 80 that its cap allows", "flood/penstock", "flooder_per_s", least=72),
     *(
@@ -108,7 +137,14 @@ TARGETS = [
     Target("The same beside 100,000 plans", "live-limits/plans", "reach_s", most=2),
     Target("100,000 plans: seconds to set them", "live-limits/plans", "set_s", most=30),
     Target("100,000 plans: MB", "live-limits/plans", "peak_mb", most=100),
-    Target("100,000 plans: seconds more to start", "live-limits/plans", "start_s", None, 2, "live-limits/one", True),
+    Target(
+        "100,000 plans: seconds more to start",
+        "live-limits/plans",
+        "start_s",
+        most=2,
+        against="live-limits/one",
+        minus=True,
+    ),
     Target("100,000 plans: seconds for `status`", "live-limits/plans", "status_s", most=2),
     Target("100,000 plans: ms for a search in the console", "live-limits/plans", "page_ms", most=1000),
     Target("A backlog of 1 kB jobs: MB", "scale/large", "peak_mb", most=100),
@@ -119,7 +155,11 @@ TARGETS = [
     Target("Summary of as many dead letters: MB", "dead-letters", "peak_mb", most=100),
     *(
         Target(
-            f"With as many closed decisions, against none: {what}", "history/closed", figure, None, 2, "history/none"
+            f"With as many closed decisions, against none: {what}",
+            "history/closed",
+            figure,
+            most=2,
+            against="history/none",
         )
         for what, figure in [
             ("`dead list`", "list_ms"),
@@ -128,13 +168,21 @@ TARGETS = [
             ("a console page", "page_ms"),
         ]
     ),
-    Target("The same: MB more in the leader", "history/closed", "leader_mb", None, 10, "history/none", minus=True),
+    Target(
+        "The same: MB more in the leader", "history/closed", "leader_mb", most=10, against="history/none", minus=True
+    ),
     Target("The first index of that history: seconds", "history/closed", "first_s"),
     Target("The first index of that history: MB", "history/closed", "first_mb"),
     Target("With as many open entries: ms for a console page", "history/open", "page_ms", most=1000),
     Target("The same: MB in the leader", "history/open", "leader_mb"),
     Target("Traces at 1%: CPU a job, against none", "traces/sampled", "cpu_us", most=1.03, against="traces/off"),
-    Target("The same in instructions", "traces/sampled-instructions", "process", None, 1.03, "traces/off-instructions"),
+    Target(
+        "The same in instructions",
+        "traces/sampled-instructions",
+        "process",
+        most=1.03,
+        against="traces/off-instructions",
+    ),
     Target("Instructions a job in the core", "instructions", "core"),
     Target("Instructions a job in the whole process", "instructions", "process"),
 ]

@@ -1,6 +1,6 @@
-/* Enqueues jobs BENCH_FIRST up to BENCH_COUNT through the API on loopback port BENCH_PORT, with the token BENCH_TOKEN.
+/* Enqueues jobs BENCH_FIRST up to BENCH_END through the API on loopback port BENCH_PORT, with the token BENCH_TOKEN.
  * Each of BENCH_CONNECTIONS connections has one request out at a time. It shares the worker's cores, so it does little
- * more for each than one write and one read. */
+ * more for each than one write and one read. It prints how many microseconds it took. */
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -47,7 +47,7 @@ int main(void)
     static struct line lines[CONNECTIONS_MAX];
     static struct epoll_event events[CONNECTIONS_MAX];
     const char *token = setting("BENCH_TOKEN");
-    int64_t next = setting_number("BENCH_FIRST"), end = setting_number("BENCH_COUNT"), owed = end - next;
+    int64_t next = setting_number("BENCH_FIRST"), end = setting_number("BENCH_END"), owed = end - next;
     int64_t connections = setting_number("BENCH_CONNECTIONS"), began_us = now_us();
     const struct sockaddr_in address = {.sin_family = AF_INET,
                                         .sin_port = htons((uint16_t)setting_number("BENCH_PORT")),
