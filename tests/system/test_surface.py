@@ -2,18 +2,14 @@
 
 import os
 import re
-import subprocess
 
 import pytest
 import yaml
 
 from support import BUILD, ROOT
+from support.process import output
 
 DEPLOY = ROOT / "deploy"
-
-
-def output(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
 @pytest.mark.parametrize(("library", "option"), [("libpenstock.so", "--dynamic"), ("libpenstock.a", "--extern-only")])
