@@ -19,12 +19,10 @@ import restarts
 import sharing
 import stuck_keys
 import throughput
+import tracing
 import waiting
 from rig import PARTITIONS, SLOTS, Figures, Load, Rig
 from throughput import CAPS
-
-from support import Reply
-from support.collector import Collector
 
 
 def instructions(rig: Rig) -> Figures:
@@ -50,21 +48,12 @@ def count_instructions(rig: Rig, topic: str, jobs: int, **settings: Any) -> Figu
     return {"core": core / jobs, "process": costs[0][0] / jobs}
 
 
-def traces(rig: Rig, on: bool, counted: bool = False) -> Figures:
-    """Half of the records have a `traceparent`, and one job in a hundred of each half is sampled."""
-    jobs = rig.jobs // 20 if counted else rig.jobs
-    topic = rig.data("traced", PARTITIONS, Load(jobs, traced=2))
-    with Collector() as collector:
-        collector.script = lambda _: Reply(202)  # Reading the spans would take CPU from the worker.
-        otlp = {"url": collector.url, "sample": 0.01} if on else "off"
-        if counted:
-            figures = count_instructions(rig, topic, jobs, otlp=otlp)
-        else:
-            with rig.run(jobs) as run:
-                figures = run.drain(run.start_penstock(topic, slots=SLOTS, otlp=otlp), jobs)
-        spans = sum(export.body.count(b"messaging.system") for export in collector.exports)
-    assert (spans > 0) == on, f"{spans} spans were sent; if too few, raise JOBS"
-    return figures | {"spans_percent": 100 * spans / jobs}
+def traced_instructions(rig: Rig, on: bool) -> Figures:
+    jobs = rig.jobs // 20
+    if not on:
+        return count_instructions(rig, tracing.traced(rig, jobs), jobs, otlp="off")
+    with tracing.sampling(jobs) as otlp:
+        return count_instructions(rig, tracing.traced(rig, jobs), jobs, otlp=otlp)
 
 
 @dataclass(frozen=True)
@@ -124,10 +113,9 @@ CASES = {
     "delayed": Case(waiting.delayed, repeated=False),
     "idle": Case(waiting.idle),
     "instructions": Case(instructions, repeated=False),
-    "traces/off": Case(partial(traces, on=False)),
-    "traces/sampled": Case(partial(traces, on=True)),
-    "traces/off-instructions": Case(partial(traces, on=False, counted=True), repeated=False),
-    "traces/sampled-instructions": Case(partial(traces, on=True, counted=True), repeated=False),
+    "traces/cpu": Case(tracing.cpu, repeated=False),
+    "traces/off-instructions": Case(partial(traced_instructions, on=False), repeated=False),
+    "traces/sampled-instructions": Case(partial(traced_instructions, on=True), repeated=False),
     "dead-letters": Case(dead_letters.summary_command, repeated=False),
     "history/none": Case(partial(dead_letters.few_open, history=False)),
     "history/closed": Case(partial(dead_letters.few_open, history=True)),

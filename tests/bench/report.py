@@ -63,8 +63,10 @@ FIGURES: dict[str, list[Figure]] = {
         ("A worker's peak MB", "live-limits/plans", "peak_mb"),
     ],
     "traces": [
-        ("Traces off: CPU a job, in µs", "traces/off", "cpu_us"),
-        ("A sample of 1%: CPU a job, in µs", "traces/sampled", "cpu_us"),
+        ("Traces off: CPU a job, in µs", "traces/cpu", "off_us"),
+        ("A sample of 1%: % more CPU a job, in the median pair", "traces/cpu", "more_percent"),
+        ("The same at the lower quartile", "traces/cpu", "low_percent"),
+        ("The same at the upper quartile", "traces/cpu", "high_percent"),
         ("Traces off: instructions a job", "traces/off-instructions", "process"),
         ("A sample of 1%: instructions a job", "traces/sampled-instructions", "process"),
     ],

@@ -175,7 +175,7 @@ TARGETS = [
     Target("The first index of that history: MB", "history/closed", "first_mb"),
     Target("With as many open entries: ms for a console page", "history/open", "page_ms", most=1000),
     Target("The same: MB in the leader", "history/open", "leader_mb"),
-    Target("Traces at 1%: CPU a job, against none", "traces/sampled", "cpu_us", most=1.03, against="traces/off"),
+    Target("Traces at 1%: % more CPU a job than none", "traces/cpu", "more_percent", most=3),
     Target(
         "The same in instructions",
         "traces/sampled-instructions",
