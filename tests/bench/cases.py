@@ -26,12 +26,18 @@ from throughput import CAPS
 
 
 def instructions(rig: Rig) -> Figures:
-    jobs = rig.jobs // 20
-    return count_instructions(rig, rig.data("http", PARTITIONS, Load(jobs)), jobs)
-
-
-def count_instructions(rig: Rig, topic: str, jobs: int, **settings: Any) -> Figures:
     """The core's are those of the functions in worker/core, model and base, without what they call in libraries."""
+    jobs = rig.jobs // 20
+    costs = count_instructions(rig, rig.data("http", PARTITIONS, Load(jobs)), jobs)
+    core = sum(count for count, place in costs if re.search(r"worker/(core|model|base)/", place))
+    assert core > 0, "the profile names no source file; build with -g"
+    return {"core": core / jobs, "process": costs[0][0] / jobs}
+
+
+def count_instructions(
+    rig: Rig, topic: str, jobs: int, inclusive: bool = False, **settings: Any
+) -> list[tuple[int, str]]:
+    """The whole process's, and then each function's. With `inclusive`, a function's count has all that it calls."""
     with rig.run(jobs) as run:
         profile = run.fleet.folder / "callgrind.out"
         callgrind = ["valgrind", "--tool=callgrind", "--fair-sched=yes", f"--callgrind-out-file={profile}"]
@@ -39,21 +45,23 @@ def count_instructions(rig: Rig, topic: str, jobs: int, **settings: Any) -> Figu
         run.wait(worker, lambda: run.tally.count >= jobs)
         worker.stop()
         run.tally.verify(jobs)
-        text = subprocess.check_output(["callgrind_annotate", "--threshold=100", "--auto=no", profile], text=True)
-    costs = [
-        (int(count.replace(",", "")), place) for count, place in re.findall(r"^ *([\d,]+) \(.*?\) +(.*)", text, re.M)
-    ]
-    core = sum(count for count, place in costs if re.search(r"worker/(core|model|base)/", place))
-    assert core > 0, "the profile names no source file; build with -g"
-    return {"core": core / jobs, "process": costs[0][0] / jobs}
+        options = ["--threshold=100", "--auto=no", f"--inclusive={'yes' if inclusive else 'no'}"]
+        text = subprocess.check_output(["callgrind_annotate", *options, profile], text=True)
+    lines = re.findall(r"^ *([\d,]+) \(.*?\) +(.*)", text, re.M)
+    return [(int(count.replace(",", "")), place) for count, place in lines]
 
 
-def traced_instructions(rig: Rig, on: bool) -> Figures:
+def traced_instructions(rig: Rig) -> Figures:
+    """Both parts come from one profile, since timers and the sizes of batches make two runs differ by up to 5%."""
     jobs = rig.jobs // 20
-    if not on:
-        return count_instructions(rig, tracing.traced(rig, jobs), jobs, otlp="off")
     with tracing.sampling(jobs) as otlp:
-        return count_instructions(rig, tracing.traced(rig, jobs), jobs, otlp=otlp)
+        costs = count_instructions(rig, tracing.traced(rig, jobs), jobs, inclusive=True, otlp=otlp)
+    total = 0
+    for name in tracing.ENTRIES:
+        counts = [count for count, place in costs if re.search(rf"worker/trace/\w+\.c:{name}\b", place)]
+        assert counts, f"the profile has no {name}(); build with -g"
+        total += max(counts)  # Callgrind may also list it without the code that was inlined into it.
+    return {"tracing": total / jobs, "more_percent": 100 * total / (costs[0][0] - total)}
 
 
 @dataclass(frozen=True)
@@ -114,8 +122,7 @@ CASES = {
     "idle": Case(waiting.idle),
     "instructions": Case(instructions, repeated=False),
     "traces/cpu": Case(tracing.cpu, repeated=False),
-    "traces/off-instructions": Case(partial(traced_instructions, on=False), repeated=False),
-    "traces/sampled-instructions": Case(partial(traced_instructions, on=True), repeated=False),
+    "traces/instructions": Case(traced_instructions, repeated=False),
     "dead-letters": Case(dead_letters.summary_command, repeated=False),
     "history/none": Case(partial(dead_letters.few_open, history=False)),
     "history/closed": Case(partial(dead_letters.few_open, history=True)),

@@ -67,8 +67,8 @@ FIGURES: dict[str, list[Figure]] = {
         ("A sample of 1%: % more CPU a job, in the median pair", "traces/cpu", "more_percent"),
         ("The same at the lower quartile", "traces/cpu", "low_percent"),
         ("The same at the upper quartile", "traces/cpu", "high_percent"),
-        ("Traces off: instructions a job", "traces/off-instructions", "process"),
-        ("A sample of 1%: instructions a job", "traces/sampled-instructions", "process"),
+        ("Instructions a job in tracing", "traces/instructions", "tracing"),
+        ("The same, as a % of all the others", "traces/instructions", "more_percent"),
     ],
     "memory": [
         ("A backlog of ten million jobs: peak MB", "scale/backlog", "peak_mb"),

@@ -176,13 +176,7 @@ TARGETS = [
     Target("With as many open entries: ms for a console page", "history/open", "page_ms", most=1000),
     Target("The same: MB in the leader", "history/open", "leader_mb"),
     Target("Traces at 1%: % more CPU a job than none", "traces/cpu", "more_percent", most=3),
-    Target(
-        "The same in instructions",
-        "traces/sampled-instructions",
-        "process",
-        most=1.03,
-        against="traces/off-instructions",
-    ),
+    Target("The same in instructions", "traces/instructions", "more_percent", most=3),
     Target("Instructions a job in the core", "instructions", "core"),
     Target("Instructions a job in the whole process", "instructions", "process"),
 ]

@@ -11,6 +11,8 @@ from support.collector import Collector
 
 PAIRS = 11
 TURN_JOBS = 4000  # About 25 ms.
+# All that tracing does for such jobs is done inside one of these functions. The last is the exporter's thread.
+ENTRIES = ["tracer_new", "tracer_free", "span_begin", "span_end", "span_free", "export_all"]
 
 
 def traced(rig: Rig, jobs: int) -> str:
