@@ -6,7 +6,7 @@ resources:
   - disruption-budget.yaml
   - scaling.yaml # Needs KEDA. Without it, remove this line and give the Deployment `replicas`.
 images:
-  - {name: penstock, newName: registry.example.com/penstock, newTag: 0.1.0}
+  - {name: penstock, newName: registry.example.com/penstock, newTag: 0.2.0}
   - {name: app, newName: registry.example.com/payments, newTag: 1.0.0}
 # The map's name changes with its content, so a change rolls the pods.
 configMapGenerator:

@@ -37,8 +37,8 @@ void pass_digest(const struct llm_options *options, size_t model, struct bytes c
     unsigned char bytes[SHA256_DIGEST_LENGTH];
     or_abort(SHA256((const unsigned char *)all.data, all.size, bytes));
     buf_free(&all);
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(digest + 2 * i, 3, "%02x", bytes[i]);
+    put_hex(digest, bytes, sizeof bytes);
+    digest[2 * sizeof bytes] = '\0';
 }
 
 struct bytes pass_find(struct bytes passes, const char *digest)

@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-#define PENSTOCK_VERSION "0.1.0"
+#define PENSTOCK_VERSION "0.2.0"
 #define PENSTOCK_API __attribute__((visibility("default")))
 
 /* The version of the library that is loaded. */

@@ -22,7 +22,7 @@ static const char *const job_headers[] = {
     "Penstock-Header-id: order-123456",
     "Penstock-Header-tenant: acme",
     "Content-Type: application/octet-stream",
-    "User-Agent: penstock/0.1.0",
+    "User-Agent: penstock/0.2.0",
 };
 
 struct slot {
