@@ -119,7 +119,7 @@ struct op {
 
     /* What became of it. */
     struct attempt *attempts; /* The latest is first. */
-    int64_t begun_or_ended;   /* Or NEVER. Being superseded does not count. */
+    int64_t begun_or_ended;   /* Or NEVER. Being superseded does not count, nor does a doubt that was lifted. */
     int64_t ended;            /* The highest redrive count with a durable ending; -1 if none. */
     bool done, rejected, dropped;
     bool stranded;    /* It was dead for want of a live configuration. */

@@ -8,6 +8,12 @@ static uint32_t payload_of(const struct sim *sim, const struct attempt *attempt)
     return body_bit(source_of(sim, attempt)->message.value);
 }
 
+/* With `keep: off`, a producer's second copy ran as the other type. The job still goes on as what it was begun as. */
+static bool came_second_unrecorded(const struct op *op, const struct attempt *twins)
+{
+    return op->second_copy && op->written_as->repeated && twins->grant.unrecorded;
+}
+
 void judge_twin(struct sim *sim, const struct attempt *attempt)
 {
     const struct op *op = attempt->op;
@@ -17,7 +23,7 @@ void judge_twin(struct sim *sim, const struct attempt *attempt)
         return; /* That is a person's word. */
     /* Two job types may well use one id for two jobs, so another payload is another job. */
     for (struct attempt *earlier = op->twin->attempts; earlier != NULL; earlier = earlier->earlier)
-        if (payload_of(sim, earlier) == payload_of(sim, attempt))
+        if (payload_of(sim, earlier) == payload_of(sim, attempt) && !came_second_unrecorded(op, earlier))
             judge_against(sim, attempt, earlier, "it runs as a second job type");
 }
 

@@ -84,7 +84,7 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
 
 /* workflows.c */
 void judge_step(struct sim *sim, const struct op *op);
-void judge_sequel(struct sim *sim, const struct op *op);
+void judge_sequel(struct sim *sim, struct op *op);
 
 /* deploys.c */
 void judge_twin(struct sim *sim, const struct attempt *attempt);

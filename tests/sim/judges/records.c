@@ -45,9 +45,17 @@ static void judge_ending_record(struct sim *sim, struct op *op, const struct rec
     }
 }
 
+static bool was_attempted(const struct op *op)
+{
+    for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
+        if (!attempt->reconcile)
+            return true;
+    return false;
+}
+
 void judge_write(struct sim *sim, struct op *op, struct bytes before, const struct record *record)
 {
-    struct record old;
+    struct record old = {0};
     if (record_unpack(before, &old) && old.state == RECORD_DONE && record->state != RECORD_DONE)
         sim_fail(sim, op, "`done` was overwritten");
     if (sim->calm && record->state == RECORD_DONE && op->copies == 1 && op->attempts != NULL &&
@@ -59,7 +67,8 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     op->state = record->state;
     op->pending = record->pending && !record_ended(record);
     op->superseded = record->reason == REASON_SUPERSEDED;
-    if (op->superseded)
+    bool doubt_lifted = old.unknown && !record_has_begun(record) && !record_ended(record) && !was_attempted(op);
+    if (op->superseded || doubt_lifted)
         op->begun_or_ended = NEVER;
     else if (record->unknown || record_ended(record))
         op->begun_or_ended = min64(op->begun_or_ended, sim->now);

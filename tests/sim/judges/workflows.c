@@ -81,8 +81,15 @@ void judge_step(struct sim *sim, const struct op *op)
     }
 }
 
+static bool went_on_as_done(struct sim *sim, struct op *op, const struct type_policy *type)
+{
+    if (type->next != NULL)
+        return step_of(sim, op, type->next)->copies > 0;
+    return was_lost(sim, op) && (op->reported || type->workflow->results == NULL);
+}
+
 /* What must have been published before the last copy of a finished operation is let go. */
-void judge_sequel(struct sim *sim, const struct op *op)
+void judge_sequel(struct sim *sim, struct op *op)
 {
     /* If the ending came late, or Redis forgot it before it was published, the job may be with a person instead. */
     if (!(op->done || op->rejected || (op->dropped && op->run != NULL && !op->superseded)) || op->undecided)
@@ -96,7 +103,7 @@ void judge_sequel(struct sim *sim, const struct op *op)
     if (has_two_courses(sim, op) || (type->compensates && !op->done))
         return;
     const struct op *sequel = step_of(sim, op, op->done && !op->rejected ? type->next : type->undo);
-    if (op->done && op->rejected && step_of(sim, op, type->next) != NULL && step_of(sim, op, type->next)->copies > 0)
+    if (op->done && op->rejected && went_on_as_done(sim, op, type))
         return; /* Redis forgot the one before the other was written. */
     if (sequel != NULL && sequel->copies == 0)
         sim_fail(sim, op, "lost: the run never went on to %s", sequel->type->name);

@@ -149,6 +149,8 @@ static int64_t throttle(const struct sim *sim, struct attempt *attempt)
 static void poison_acts(struct sim *sim, struct process *process, void *data)
 {
     (void)data;
+    /* Its partitions have no owner until its session ends, even once the other faults are over. */
+    sim->struck_until = max64(sim->struck_until, sim->now + sim->policy->session_ms);
     process_crash(sim, process);
 }
 

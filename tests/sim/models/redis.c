@@ -62,7 +62,8 @@ static void batch_arrives(struct sim *sim, struct process *unused, void *data)
     exchange->lost |= batch->status == BATCH_LOST;
     if (heard && batch->shard == FIRST_SHARD) {
         process->heard = max64(process->heard, exchange->sent);
-        if (exchange->sent > process->cap_heard)
+        bool only_a_probe = batch->op_count + batch->meter_count == 0; /* Of whether Redis is back. */
+        if (exchange->sent > process->cap_heard && !only_a_probe)
             process->cap_reported = min64(process->cap_reported, sim->now);
     }
     if (batch->void_redis != 0 && batch->time_redis >= batch->void_redis)
