@@ -23,14 +23,20 @@ struct switches switches;
 
 /* Seeds that `sim fixed` runs besides. A change to what is drawn gives them other stories. */
 static const uint64_t once_failed[] = {
-    5541,   /* A lane's doubt must outlast the flattening of a checkpoint, */
-    7909,   /* and a late result must not send a run on by a second list of steps. */
-    13738,  /* A late result's record must outlast the job that went on in its place, even once it is published. */
-    48345,  /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
-    64021,  /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
-    404702, /* An unmatched job is redriven after its other copy has run as another job type. */
-    411355, /* A worker is still cut off from Kafka after the last fault has begun, so it cannot ask about a job. */
-    414620, /* A pending job gets a second entry by a person's verdict, long after its last call. */
+    5541,    /* A lane's doubt must outlast the flattening of a checkpoint, */
+    7909,    /* and a late result must not send a run on by a second list of steps. */
+    13738,   /* A late result's record must outlast the job that went on in its place, even once it is published. */
+    48345,   /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
+    64021,   /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
+    404702,  /* An unmatched job is redriven after its other copy has run as another job type. */
+    411355,  /* A worker is still cut off from Kafka after the last fault has begun, so it cannot ask about a job. */
+    414620,  /* A pending job gets a second entry by a person's verdict, long after its last call. */
+    510850,  /* A job's second copy supersedes another job once the doubt about the first is lifted. */
+    512415,  /* A job that crashes its worker leaves a pending job without an owner, after the other faults. */
+    1701974, /* A worker that has lost the partition finds that the next owner has dropped its job as superseded. */
+    1706854, /* With `keep: off`, two copies run as two job types, and the first is then retried. */
+    2520323, /* A worker hears of a live cap while Redis is away, and has only asked whether it is back. */
+    2530630, /* The latest copy of a job has seen the record of an earlier copy, which is then superseded. */
 };
 
 static enum { MODE_FIRST_FAILURE, MODE_ALL, MODE_DIGEST } mode;

@@ -27,14 +27,14 @@ static void take_theirs(struct job *job, const struct record *theirs, bool owner
         job->known.record.due_redis = 0;
 }
 
-static void found_none(struct job *job, const struct view *view)
+static void found_none(struct job *job, const struct view *view, bool may_have_expired)
 {
     const struct envelope *carried = job->input.carried;
     struct record *ours = &job->known.record;
     bool reopening = carried != NULL && carried->verdict != VERDICT_NONE && !job->known.touched;
     /* Only an ended record expires, so another copy may have finished it. With `keep: off` there may have been none. */
     bool had_record = job->known.footprint == FOOTPRINT_RECORD || MUTANT(miss_a_record_that_was_never_written);
-    bool expired = had_record && ours->epoch == view->epoch;
+    bool expired = may_have_expired && had_record && ours->epoch == view->epoch;
     /* So may one while this copy was in a topic and Redis lost data. That is too rare to ask a person about. */
     bool worth_asking = carried != NULL && !job->known.touched && view->policy->reconciles;
     if (ours->state != RECORD_NONE && (expired || worth_asking) && !reopening)
@@ -111,6 +111,16 @@ static bool may_overrule(const struct job *job, const struct record *theirs)
            !MUTANT(let_a_superseded_record_swallow_the_latest);
 }
 
+static void overrule(struct job *job, const struct view *view)
+{
+    /* That ending took the place of the record that we knew, unless there was time for a `done` to expire between. */
+    bool was_time = job->input.carried != NULL || view->now->mono - job->input.admitted_mono >= view->policy->keep_ms;
+    found_none(job, view, was_time || MUTANT(take_a_superseded_record_for_an_expired_one));
+    /* A later owner may have dropped this very copy, and nobody would end a record that we wrote over that. */
+    if (view->tenure != TENURE_HELD && !MUTANT(revive_a_job_that_the_next_owner_dropped))
+        job->known.unsaved = UNSAVED_NOTHING;
+}
+
 void merge_found(struct job *job, const struct view *view, struct bytes found, bool owner_alive)
 {
     struct record theirs;
@@ -119,8 +129,10 @@ void merge_found(struct job *job, const struct view *view, struct bytes found, b
         job->known.record.unknown = true;
         job_set_error(job, bytes_of("its record in Redis is damaged, or was written by a newer release"));
         job_end_without_record(job, RECORD_REVIEW, REASON_UNKNOWN);
-    } else if (theirs.state == RECORD_NONE || record_is_only_a_mark(&theirs) || may_overrule(job, &theirs)) {
-        found_none(job, view);
+    } else if (theirs.state == RECORD_NONE || record_is_only_a_mark(&theirs)) {
+        found_none(job, view, true);
+    } else if (may_overrule(job, &theirs)) {
+        overrule(job, view);
     } else if (theirs.state == RECORD_RUNNING && theirs.owner == view->worker && theirs.token == job->position.serial) {
         job_take_back_claim(job);
     } else {
