@@ -275,9 +275,17 @@ static struct step go_on(const struct job *job, const struct view *view)
 
 /* ---- Any job ---- */
 
-/* The worker whose clock is ahead would send it straight back, again and again. */
+static bool is_leaving_users_topic(const struct job *job)
+{
+    return job->input.foreign && job->input.carried->handed_over == HANDED_RECORD && job->input.carried->hops == 1;
+}
+
 static struct step pass_on(const struct job *job, const struct view *view)
 {
+    /* A later owner with `keep: off` may have run the user's record, and left nothing in Redis to stop this copy. */
+    if (is_leaving_users_topic(job) && view->tenure != TENURE_HELD && !MUTANT(hand_over_without_the_fence))
+        return leave_to_owner(view);
+    /* The worker whose clock is ahead would send it straight back, again and again. */
     int64_t until_mono =
         min64(mono_from_wall(view->now, job->input.wake_wall), job->input.admitted_mono + LONG_WAIT_MS);
     if (job->input.early && view->now->mono < until_mono && view->tenure != TENURE_LOST && !view->stopping &&
