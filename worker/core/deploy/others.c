@@ -9,7 +9,6 @@
  * worker that it made way for. */
 #define ASIDE_FIRST_MS 30000
 #define ASIDE_MAX_MS 1800000
-#define CLOCK_SLACK_MS 300000
 #define ANY_CLOCK_SLACK_MS 3600000
 
 static const struct shapes no_shapes = {.ready_partitions = 1};
@@ -131,7 +130,7 @@ bool core_wants_ready(const struct core *core)
 bool others_was_live_since(const struct core *core, const struct shape *shape, int64_t since_redis)
 {
     return shape_is_live(shape) ||
-           earliest_redis_from_wall(&core->now, shape->until_wall) + CLOCK_SLACK_MS >= since_redis;
+           earliest_redis_from_wall(&core->now, shape->until_wall) + SHAPES_CLOCK_SLACK_MS >= since_redis;
 }
 
 int64_t others_least_keep_ms(const struct core *core, const struct type_policy *type, int64_t since_redis)

@@ -6,6 +6,8 @@
 #include "core/read/topic.h"
 #include "model/envelope.h"
 
+#define SHAPES_CLOCK_SLACK_MS 300000 /* How far the clock that dated a shape may be from ours. */
+
 struct others {
     const struct shapes *shapes;
     uint64_t version;

@@ -23,8 +23,10 @@ static bool is_untouched_record(const struct job *job)
         return false;
     if (carried == NULL)
         return true;
-    /* Whoever redrives a job that had no record, such as an unmatched one, has not said that it may run twice. */
-    bool undecided = carried->entry == 0 || (carried->verdict == VERDICT_REDRIVE && !MUTANT(redrive_without_a_guard));
+    /* Whoever redrives a job that had no record, such as an unmatched one, has not said that it may run twice.
+     * Once it has been through the wait topic, it names its entry and no verdict. */
+    bool undecided = carried->entry == 0 || (carried->verdict == VERDICT_REDRIVE && !MUTANT(redrive_without_a_guard)) ||
+                     (carried->verdict == VERDICT_NONE && !MUTANT(drop_a_redrives_guard_when_it_moves));
     return job->input.begins_run && undecided && carried->schedule.size == 0;
 }
 
@@ -61,6 +63,14 @@ static void consider(const struct core *core, const struct job *job, const struc
     buf_free(&id);
 }
 
+/* It may have read this very record, or a copy whose Redis record has not expired. Our clock may be ahead of its. */
+static bool may_have_begun(const struct core *core, const struct shape *shape, const struct type_policy *type,
+                           const struct message *message)
+{
+    int64_t slack_ms = MUTANT(end_the_guard_by_this_workers_clock) ? 0 : SHAPES_CLOCK_SLACK_MS;
+    return message->timestamp <= shape->until_wall || core->now.wall - type->keep_ms - slack_ms < shape->until_wall;
+}
+
 void rivals_search(const struct core *core, const struct job *job, struct rivals *out)
 {
     if (!is_untouched_record(job) || MUTANT(run_as_another_type))
@@ -77,9 +87,7 @@ void rivals_search(const struct core *core, const struct job *job, struct rivals
         consider(core, job, routing_match(&topic->routing, message, scratch), out);
     for (const struct other_routing *other = topic->others; other < topic->others + topic->other_count; other++) {
         const struct type_policy *type = routing_match(&other->routing, message, scratch);
-        /* It may have read this very record, or a copy whose Redis record has not expired. */
-        int64_t until_wall = other->shape->until_wall;
-        if (type != NULL && (message->timestamp <= until_wall || core->now.wall < until_wall + type->keep_ms))
+        if (type != NULL && may_have_begun(core, other->shape, type, message))
             consider(core, job, type, out);
     }
 }
