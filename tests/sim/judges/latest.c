@@ -54,7 +54,7 @@ void judge_survivor(struct sim *sim, const struct op *op)
         if (are_rivals(op, other) && other->last_written >= op->last_written)
             return;
     /* Its second payload may have met a claim of the first, which makes it a conflict even if that is taken back. */
-    if (has_two_payloads(op) && op->type->skip_conflicts)
+    if (has_two_payloads(op) && (op->type->skip_conflicts || op->bodies_in_conflict != 0))
         return;
     if (op->fire_time == 0 && !sim->any_loss && op->type->keep_ms == DAY && !sim->loses_logs)
         sim_fail(sim, op, "it is the latest of its kind, and stays superseded");

@@ -48,6 +48,12 @@ static int64_t doubled_ms(int64_t first_ms, const struct job *job)
 
 /* ---- A job that has ended, or is moving to the wait topic ---- */
 
+static bool has_anothers_strict_entry(const struct job *job, const struct view *view)
+{
+    return !job->outbox.ours && job->input.ordered && view->policy->order.strict &&
+           record_is_entry(job->known.record.state) && !MUTANT(file_a_strict_entry_from_a_later_copy);
+}
+
 /* An ending is saved as unsent, then published, then marked as sent, and only then is the offset committed. A crash
  * anywhere repeats a publication at worst, and never loses one. */
 static struct step deliver(const struct job *job, const struct view *view)
@@ -74,6 +80,13 @@ static struct step deliver(const struct job *job, const struct view *view)
 
     if (!outbox->filled && permits_are_owed(job, view))
         return save(SAVE_PERMITS);
+    /* An entry says where its redrive goes among the jobs of its key. So a later copy leaves it to the first. */
+    if (!outbox->filled && unsent && has_anothers_strict_entry(job, view)) {
+        if (job->position.key_place == KEY_BEHIND)
+            return wait_for(WAIT_KEY, NEVER);
+        if (!view->confirmed)
+            return save(SAVE_CHECK);
+    }
     if (!outbox->filled && (unsent || known->recordless || outbox->closes != 0 || epilogue_of(job, view->policy) != 0))
         return just(STEP_FILL_OUTBOX);
     if (outbox->publications != 0)
