@@ -34,9 +34,11 @@ static const uint64_t once_failed[] = {
     510850,  /* A job's second copy supersedes another job once the doubt about the first is lifted. */
     512415,  /* A job that crashes its worker leaves a pending job without an owner, after the other faults. */
     574810,  /* Two copies of a strict job are read while its dead letter is unsent. */
+    619160,  /* A frozen worker doubts a job that the next owner has dropped as superseded. */
     1701974, /* A worker that has lost the partition finds that the next owner has dropped its job as superseded. */
     1706854, /* With `keep: off`, two copies run as two job types, and the first is then retried. */
     1903662, /* A second payload goes to review as a conflict, and the first is then superseded. */
+    1908022, /* The latest copy of a job sees the claim of an earlier copy, which is then taken back. */
     2520323, /* A worker hears of a live cap while Redis is away, and has only asked whether it is back. */
     2530630, /* The latest copy of a job has seen the record of an earlier copy, which is then superseded. */
 };

@@ -59,6 +59,13 @@ static struct grant use_take(struct op *op, const struct process *process, struc
     return grant;
 }
 
+/* The job has ended without using them, and they must not pass for the grant of its redrive. */
+static void forget_unrecorded_takes(struct op *op, const struct process *process)
+{
+    while (use_take(op, process, (struct bytes){0}, 0, NEVER).time >= 0)
+        continue;
+}
+
 struct grant watch_use_grant(struct process *process, struct op *op, int64_t deadline)
 {
     struct grant *claimed = &op->grants[process->host->index];
@@ -133,6 +140,8 @@ void watch_write(struct sim *sim, struct process *process, const struct batch_op
         *grant = sim->policy->shards > 1 ? use_take(op, process, write->value, 0, NEVER) : grant_now(sim);
         grant->redrives = record.redrives;
     }
+    if (record_is_entry(record.state) && !op->written_as->repeated)
+        forget_unrecorded_takes(op, process);
     if (write->kind == OP_SWAP && record.state == RECORD_RUNNING)
         tally(sim, TALLY_LATE_CLAIMS);
     judge_write(sim, op, write->kind == OP_PUT ? write->found : write->expected, &record);

@@ -331,7 +331,8 @@ static struct step next_step(const struct job *job, const struct view *view)
 
     /* A job that is no longer ours, or a worker that is stopping, only writes down what it alone knows. */
     bool leaving = view->tenure == TENURE_LOST || view->stopping;
-    bool has_news = known->unsaved == UNSAVED_RECORD || (decided && known->touched);
+    bool anothers_doubt = view->tenure == TENURE_LOST && !known->touched && !MUTANT(write_a_doubt_after_letting_go);
+    bool has_news = (known->unsaved == UNSAVED_RECORD && !anothers_doubt) || (decided && known->touched);
     if (leaving && !has_news)
         return view->tenure == TENURE_LOST ? just(STEP_LET_GO) : wait_for(WAIT_STOPPING, NEVER);
     if (view->epoch == 0)
@@ -354,11 +355,22 @@ static struct step next_step(const struct job *job, const struct view *view)
     return go_on(job, view);
 }
 
+/* A later owner may have dropped this very copy as superseded, and nobody would end a record written over that. */
+static bool would_revive_it(const struct job *job, const struct view *view, const struct step *step)
+{
+    struct record theirs;
+    return view->tenure != TENURE_HELD && step->kind == STEP_SAVE && step->save == SAVE_RECORD &&
+           record_unpack(job->known.stored, &theirs) && theirs.reason == REASON_SUPERSEDED &&
+           !MUTANT(revive_a_job_that_the_next_owner_dropped);
+}
+
 /* A next owner with `keep: off` runs what is above the horizon and does not look in Redis. So nothing there may have a
  * copy or an ending, just as nothing there may have been called. */
 struct step job_decide(const struct job *job, const struct view *view)
 {
     const struct step step = next_step(job, view);
+    if (would_revive_it(job, view, &step))
+        return leave_to_owner(view);
     bool leaves_a_mark = step.kind == STEP_MOVE || step.kind == STEP_PARK || step.kind == STEP_FILL_OUTBOX ||
                          (step.kind == STEP_SAVE && step.save == SAVE_ENDING);
     return leaves_a_mark && !view->covered && !MUTANT(copy_a_job_above_the_horizon) ? wait_for(WAIT_LEASE, NEVER)

@@ -103,22 +103,32 @@ static void found_other(struct job *job, const struct view *view, const struct r
     }
 }
 
+/* All that it has seen is another copy's first claim. If that copy is then superseded, the claim was taken back. */
+static bool saw_only_a_first_claim(const struct job *job, const struct view *view)
+{
+    const struct record *ours = &job->known.record;
+    return ours->state == RECORD_RUNNING && ours->attempt == 1 && !ours->unknown && ours->epoch == view->epoch &&
+           !MUTANT(count_a_claim_that_was_taken_back);
+}
+
 /* An earlier record of its operation was superseded. This one may be the latest, even if it has shared a doubt. */
-static bool may_overrule(const struct job *job, const struct record *theirs)
+static bool may_overrule(const struct job *job, const struct view *view, const struct record *theirs)
 {
     return theirs->reason == REASON_SUPERSEDED && !theirs->unsent && job->latest != NULL &&
-           job->latest->standing < LATEST_BEATEN && job->known.record.attempt == 0 &&
+           job->latest->standing < LATEST_BEATEN &&
+           (job->known.record.attempt == 0 || saw_only_a_first_claim(job, view)) &&
            !MUTANT(let_a_superseded_record_swallow_the_latest);
 }
 
 static void overrule(struct job *job, const struct view *view)
 {
+    if (saw_only_a_first_claim(job, view))
+        job_set_record(job, &(struct record){.state = RECORD_WAITING,
+                                             .fingerprint = job->known.record.fingerprint,
+                                             .epoch = view->epoch});
     /* That ending took the place of the record that we knew, unless there was time for a `done` to expire between. */
     bool was_time = job->input.carried != NULL || view->now->mono - job->input.admitted_mono >= view->policy->keep_ms;
     found_none(job, view, was_time || MUTANT(take_a_superseded_record_for_an_expired_one));
-    /* A later owner may have dropped this very copy, and nobody would end a record that we wrote over that. */
-    if (view->tenure != TENURE_HELD && !MUTANT(revive_a_job_that_the_next_owner_dropped))
-        job->known.unsaved = UNSAVED_NOTHING;
 }
 
 void merge_found(struct job *job, const struct view *view, struct bytes found, bool owner_alive)
@@ -131,7 +141,7 @@ void merge_found(struct job *job, const struct view *view, struct bytes found, b
         job_end_without_record(job, RECORD_REVIEW, REASON_UNKNOWN);
     } else if (theirs.state == RECORD_NONE || record_is_only_a_mark(&theirs)) {
         found_none(job, view, true);
-    } else if (may_overrule(job, &theirs)) {
+    } else if (may_overrule(job, view, &theirs)) {
         overrule(job, view);
     } else if (theirs.state == RECORD_RUNNING && theirs.owner == view->worker && theirs.token == job->position.serial) {
         job_take_back_claim(job);
