@@ -54,8 +54,8 @@ def test_all_of_a_topic_that_is_made_anew_runs(fleet, gateway, worker_is, count)
     wait_until(lambda: "was replaced or cut short in 1 partition" in fleet.cli("status").stdout)
 
 
-@pytest.mark.parametrize("remembered", [True, False])
-def test_a_new_log_with_old_timestamps_runs_only_as_far_as_redis_can_tell(fleet, gateway, redis, remembered):
+@pytest.mark.parametrize("redis_is", ["whole", "late", "flushed"])
+def test_a_new_log_with_old_timestamps_runs_only_as_far_as_redis_can_tell(fleet, gateway, redis, redis_is):
     fleet.job(reconcile=False, on_unknown="review")
     worker = fleet.start()
     fleet.send(ids(20))
@@ -67,14 +67,19 @@ def test_a_new_log_with_old_timestamps_runs_only_as_far_as_redis_can_tell(fleet,
     stranger = Record(headers={"id": "stranger", "tenant": "acme"}, timestamp=old[0].timestamp)
     fleet.produce([stranger, *old])
     fleet.send("new")
-    if not remembered:
+    if redis_is == "flushed":
         redis.client.flushall()
         refused = fleet.start(wait=False)
         assert refused.wait() == 2
         assert "from offset 0 to 20 are no newer" in refused.log
         assert len(gateway.calls) == 20
         return
-    fleet.start()
+    if redis_is == "late":
+        redis.freeze()
+        fleet.start(wait=False).wait_log("cannot begin to read .*charge partition 0: .*Redis has not answered")
+        redis.thaw()
+    else:
+        fleet.start()
     wait_charged(fleet, gateway, [*ids(20), "stranger", "new"])
 
 

@@ -42,6 +42,8 @@ struct assignment {
     void *user;
 };
 
+/* Whether it had better wait for Redis's first answer, without which core_assign() must assume that Redis lost data. */
+bool core_assignment_awaits_redis(struct core *core, const struct assignment *assignment);
 /* Fails with PENSTOCK_ECONFIG if the checkpoint is of a newer format, or what it says can no longer be told.
  * Nothing is read until an EFFECT_SEEK says from where. *out is valid until core_revoke(). */
 enum penstock_status core_assign(struct core *core, const struct assignment *assignment, struct partition **out,

@@ -83,27 +83,42 @@ void holdings_look_up(struct kafka_io *kafka_io)
     background_look_up(kafka_io->options.background, lookup);
 }
 
+/* It is tried again after the next survey. */
+static enum penstock_status put_off(struct holding *holding, const char *trouble)
+{
+    holding->trouble = trouble;
+    log_printf(holding->kafka_io->options.log, PENSTOCK_WARNING, "cannot begin to read %s partition %d: %s",
+               holding->topic, holding->partition, trouble);
+    return PENSTOCK_OK;
+}
+
 enum penstock_status holding_hand_to_core(struct holding *holding, const struct place *place,
                                           struct penstock_error *error)
 {
     const struct kafka_io_options *options = &holding->kafka_io->options;
-    bool afresh = holding->in_core != NULL;
-    const struct commit *own = take_from_core(holding);
-    if (afresh && own == NULL) {
-        holding->kafka_io->look_mono = 0; /* Nothing has started, so the group's commit still holds. */
-        return PENSTOCK_OK;
-    }
-    const struct assignment assignment = {
+    struct assignment assignment = {
         .topic = place->topic,
         .partition = place->partition,
-        .offset = own != NULL ? own->offset : place->offset,
-        .metadata = own != NULL ? own->metadata : place->metadata,
+        .offset = place->offset,
+        .metadata = place->metadata,
         .log_start = place->start,
         .log_end = place->end,
         .log = place->log,
         .accept_changes = options->accept_changes,
         .user = holding,
     };
+    if (core_assignment_awaits_redis(options->core, &assignment))
+        return put_off(holding, "where to go on depends on what Redis remembers, and Redis has not answered yet");
+    bool afresh = holding->in_core != NULL;
+    const struct commit *own = take_from_core(holding);
+    if (afresh && own == NULL) {
+        holding->kafka_io->look_mono = 0; /* Nothing has started, so the group's commit still holds. */
+        return PENSTOCK_OK;
+    }
+    if (own != NULL) {
+        assignment.offset = own->offset;
+        assignment.metadata = own->metadata;
+    }
     holding->anchors = place->anchors;
     return core_assign(options->core, &assignment, &holding->in_core, error);
 }
@@ -113,11 +128,8 @@ static enum penstock_status take_location(struct holding *holding, const struct 
 {
     holding->trouble = place->trouble;
     holding->readable_end = place->end;
-    if (place->offset < 0) {
-        log_printf(holding->kafka_io->options.log, PENSTOCK_WARNING, "cannot begin to read %s partition %d: %s",
-                   place->topic, place->partition, place->trouble);
-        return PENSTOCK_OK;
-    }
+    if (place->offset < 0)
+        return put_off(holding, place->trouble);
     enum penstock_status status = holding_hand_to_core(holding, place, error);
     holding->marked = place->marked;
     holding->saved_digest = place->anchors_saved ? log_watch_digest(&place->anchors) : 0;

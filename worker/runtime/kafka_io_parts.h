@@ -25,7 +25,7 @@ struct holding {
     struct reading readings[READERS];
 
     int64_t readable_end; /* At the last survey. It stops at an open transaction. */
-    const char *trouble;  /* Why that found none. */
+    const char *trouble;  /* Why that found none, or the partition was put off. */
     struct anchors anchors;
     uint64_t saved_digest; /* Of the anchors in the state topic. */
     int64_t saved_mono;

@@ -142,11 +142,15 @@ static const struct routing *find_routing(const struct core *core, struct topic 
     return NULL;
 }
 
+bool reroute_is_due(const struct topic *topic, const struct checkpoint *checkpoint)
+{
+    return checkpoint->count > 1 && (checkpoint->routing != topic->routing.digest || topic->kind == KIND_READY);
+}
+
 bool reroute_checkpoint(const struct core *core, struct topic *topic, struct checkpoint *checkpoint)
 {
     bool ready = topic->kind == KIND_READY;
-    if (checkpoint->count <= 1 || (checkpoint->routing == topic->routing.digest && !ready) ||
-        MUTANT(keep_the_old_lanes))
+    if (!reroute_is_due(topic, checkpoint) || MUTANT(keep_the_old_lanes))
         return true;
     const struct routing *before = ready ? NULL : find_routing(core, topic, checkpoint->routing);
     if (!ready && before == NULL)
@@ -167,8 +171,8 @@ bool reroute_checkpoint(const struct core *core, struct topic *topic, struct che
     }
     if (rereads)
         out.since_redis = out.oldest_redis;
-    if (rereads &&
-        (core->redis.epoch_redis > out.oldest_redis || others_left_no_records(core, topic, out.oldest_redis)))
+    bool may_have_lost = core->redis.epoch == 0 || core->redis.epoch_redis > out.oldest_redis;
+    if (rereads && (may_have_lost || others_left_no_records(core, topic, out.oldest_redis)))
         out.epoch = NO_SUCH_EPOCH; /* Redis may not know that some of them have finished. */
     checkpoint_free(checkpoint);
     *checkpoint = out;

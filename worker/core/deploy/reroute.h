@@ -7,6 +7,8 @@
 #include "core/read/topic.h"
 #include "model/checkpoint.h"
 
+/* Whether a record may be in another lane than when the checkpoint was written. */
+bool reroute_is_due(const struct topic *topic, const struct checkpoint *checkpoint);
 /* False, with the checkpoint as it was, if the configuration that wrote it is not known. */
 bool reroute_checkpoint(const struct core *core, struct topic *topic, struct checkpoint *checkpoint);
 /* An inherited lane may be of a type that was removed, which only one of its records can show. Its entry would go on

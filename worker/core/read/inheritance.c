@@ -44,3 +44,15 @@ enum penstock_status inheritance_read(const struct core *core, struct topic *top
     }
     return PENSTOCK_OK;
 }
+
+bool core_assignment_awaits_redis(struct core *core, const struct assignment *assignment)
+{
+    struct topic *topic = topic_get(core->topics, core->types, bytes_of(assignment->topic));
+    if (core->redis.epoch != 0 || topic == NULL)
+        return false;
+    struct checkpoint checkpoint = {0};
+    bool reroutes = checkpoint_read(assignment->metadata, assignment->offset, &checkpoint) == CHECKPOINT_OK &&
+                    reroute_is_due(topic, &checkpoint);
+    checkpoint_free(&checkpoint);
+    return reroutes || assignment->log.fate > LOG_SAME;
+}
