@@ -26,13 +26,14 @@ static bool redis_remembers_all_since(const struct core *core, struct topic *top
 }
 
 /* Its owner finished the old log and stopped there, so it started nothing of the new. One offset more may be a
- * marker. It may also be one new job, so it is allowed only where that job would have left a record. */
-static bool stopped_at_the_old_end(const struct checkpoint *checkpoint, const struct log_finding *log, bool unrecorded)
+ * marker. It may also be one new job, so it is allowed only where Redis would have that job's record. */
+static bool stopped_at_the_old_end(const struct checkpoint *checkpoint, const struct log_finding *log,
+                                   bool records_kept)
 {
     for (size_t i = 0; i < checkpoint->count; i++)
         if (checkpoint->entries[i].horizon != checkpoint->offset)
             return false;
-    bool may_be_a_marker = !unrecorded || MUTANT(take_an_unrecorded_job_for_a_marker);
+    bool may_be_a_marker = records_kept || MUTANT(take_an_unrecorded_job_for_a_marker);
     return checkpoint->offset == log->read_end || (checkpoint->offset == log->read_end + 1 && may_be_a_marker);
 }
 
@@ -100,10 +101,9 @@ enum penstock_status replaced_log_rewind(struct core *core, struct topic *topic,
 
     int64_t started_end = blind ? log->from : NEVER;
     int64_t since_wall = min64(log->since_wall, core->now.wall);
-    bool unrecorded = others_left_no_records(core, topic, since_wall);
-    if (stopped_at_the_old_end(checkpoint, log, unrecorded) || MUTANT(forget_what_was_started_from_a_new_log))
-        started_end = min64(started_end, log->fresh);
     bool records_kept = redis_has_lost_nothing_since(core, topic, since_wall);
+    if (stopped_at_the_old_end(checkpoint, log, records_kept) || MUTANT(forget_what_was_started_from_a_new_log))
+        started_end = min64(started_end, log->fresh);
     for (struct checkpoint_entry *entry = checkpoint->entries; entry < checkpoint->entries + checkpoint->count;
          entry++) {
         /* The old records may have other offsets now. */
