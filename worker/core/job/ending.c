@@ -5,6 +5,7 @@
 #include "core/dispatch/key_order.h"
 #include "core/job/apply.h"
 #include "core/job/lifetime.h"
+#include "core/job/merge.h"
 #include "core/job/publication.h"
 #include "core/job/workflow.h"
 #include "core/log_event.h"
@@ -103,6 +104,12 @@ static void count(struct core *core, const struct job *job)
 
 void ending_finish(struct core *core, struct job *job)
 {
+    if (merge_sends_for_another(job)) {
+        merge_resume(job);
+        job->outbox.filled = false;
+        job_proceed(core, job);
+        return;
+    }
     if (record_ended(&job->known.record))
         count(core, job);
     if (job->position.partition != NULL)

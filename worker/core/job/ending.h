@@ -14,7 +14,8 @@ bool ending_keeps_output(const struct job *job, enum record_state state);
 void ending_pack_output(const struct job *job, struct buf *out);
 /* How long Redis is to keep a record, or 0 for ever. */
 int64_t ending_keep_ms(const struct record *record, const struct type_policy *policy);
-/* Its ending or its move is durable: the job leaves the buffer, and its offset may be committed. */
+/* Its ending or its move is durable: the job leaves the buffer, and its offset may be committed. But one that has only
+ * sent an earlier copy's ending goes on. */
 void ending_finish(struct core *core, struct job *job);
 
 #endif

@@ -203,7 +203,7 @@ struct job_place {
     struct bytes output; /* Owned. */
 };
 
-/* Only a job that can be superseded has this. supersede.c writes it. */
+/* Only a job that can be superseded has this. supersede.c writes it, and merge.c the last two. */
 struct job_latest {
     unsigned char key[OPERATION_KEY_SIZE];
     struct latest own;
@@ -213,6 +213,8 @@ struct job_latest {
         LATEST_BEATEN,
         LATEST_BEATEN_BY_COPY /* By a later record of its own operation. */
     } standing;
+    bool sends_for_another; /* The job's record is an earlier copy's ending until that is sent, */
+    struct record aside;    /* and its own waits here, without error or output. */
 };
 
 struct job {

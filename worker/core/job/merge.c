@@ -114,8 +114,8 @@ static bool saw_only_a_first_claim(const struct job *job, const struct view *vie
 /* An earlier record of its operation was superseded. This one may be the latest, even if it has shared a doubt. */
 static bool may_overrule(const struct job *job, const struct view *view, const struct record *theirs)
 {
-    return theirs->reason == REASON_SUPERSEDED && !theirs->unsent && job->latest != NULL &&
-           job->latest->standing < LATEST_BEATEN &&
+    return theirs->reason == REASON_SUPERSEDED && job->latest != NULL && job->latest->standing < LATEST_BEATEN &&
+           !(theirs->unsent && MUTANT(let_an_unsent_ending_swallow_the_latest)) &&
            (job->known.record.attempt == 0 || saw_only_a_first_claim(job, view)) &&
            !MUTANT(let_a_superseded_record_swallow_the_latest);
 }
@@ -131,6 +131,34 @@ static void overrule(struct job *job, const struct view *view)
     found_none(job, view, was_time || MUTANT(take_a_superseded_record_for_an_expired_one));
 }
 
+static void set_all_but_texts(struct job *job, struct record record)
+{
+    record.error = job->known.record.error;
+    record.output = job->known.record.output;
+    job_set_record(job, &record);
+}
+
+/* Its `dropped` must come before our own result. We cannot wait for the earlier copy, which may never send it. */
+static void send_theirs_first(struct job *job, const struct record *theirs)
+{
+    struct job_latest *latest = job->latest;
+    latest->sends_for_another = true;
+    latest->aside = job->known.record;
+    latest->aside.error = latest->aside.output = (struct bytes){0};
+    set_all_but_texts(job, *theirs);
+}
+
+bool merge_sends_for_another(const struct job *job)
+{
+    return job->latest != NULL && job->latest->sends_for_another && !job->known.recordless;
+}
+
+void merge_resume(struct job *job)
+{
+    job->latest->sends_for_another = false;
+    set_all_but_texts(job, job->latest->aside);
+}
+
 void merge_found(struct job *job, const struct view *view, struct bytes found, bool owner_alive)
 {
     struct record theirs;
@@ -142,7 +170,10 @@ void merge_found(struct job *job, const struct view *view, struct bytes found, b
     } else if (theirs.state == RECORD_NONE || record_is_only_a_mark(&theirs)) {
         found_none(job, view, true);
     } else if (may_overrule(job, view, &theirs)) {
-        overrule(job, view);
+        if (theirs.unsent)
+            send_theirs_first(job, &theirs);
+        else
+            overrule(job, view);
     } else if (theirs.state == RECORD_RUNNING && theirs.owner == view->worker && theirs.token == job->position.serial) {
         job_take_back_claim(job);
     } else {

@@ -4,6 +4,7 @@
 
 #include "base/switches.h"
 #include "core/job/apply.h"
+#include "core/job/merge.h"
 #include "core/job/phase.h"
 #include "core/job/publication.h"
 #include "core/log_event.h"
@@ -37,7 +38,9 @@ void outbox_fill(struct core *core, struct job *job)
 {
     struct record *record = &job->known.record;
     unsigned publications = publications_of(job, record->state), epilogue = epilogue_of(job, job_policy(job));
-    if (job->known.recordless) {
+    if (merge_sends_for_another(job)) {
+        fill(job, publications);
+    } else if (job->known.recordless) {
         /* Results and next steps speak for the operation, and a job with no record cannot. */
         if (job->position.partition != NULL)
             commit_take(core, job);
