@@ -45,13 +45,14 @@ static const uint64_t once_failed[] = {
 
 /* And these it runs with tight bounds. */
 static const uint64_t once_failed_tight[] = {
-    614434, /* A worker wakes from a freeze, and would hand over a record that the next owner has run. */
-    628730, /* A redriven job that has no record goes through the wait topic, and may have run as another type. */
-    652260, /* The latest copy of a job finds that an earlier copy's `superseded` ending is still unsent. */
-    837612, /* A worker's clock is ahead, and the record of a job's other type still exists. */
-    938500, /* A worker that has lost the partition doubts a second payload after Redis was flushed. */
-    957137, /* A log is replaced, and exactly one new job has run with `keep: off`. */
-    611355, 940241, 2620158,
+    614434,  /* A worker wakes from a freeze, and would hand over a record that the next owner has run. */
+    628730,  /* A redriven job that has no record goes through the wait topic, and may have run as another type. */
+    652260,  /* The latest copy of a job finds that an earlier copy's `superseded` ending is still unsent. */
+    837612,  /* A worker's clock is ahead, and the record of a job's other type still exists. */
+    938500,  /* A worker that has lost the partition doubts a second payload after Redis was flushed. */
+    957137,  /* A log is replaced, and exactly one new job has run with `keep: off`. */
+    3035502, /* A job's second copy supersedes another job, and its third comes after it has ended. */
+    611355,  940241, 2620158,
 };
 
 static enum { MODE_FIRST_FAILURE, MODE_ALL, MODE_DIGEST } mode;

@@ -33,16 +33,24 @@ void judge_overtaken(struct sim *sim, const struct attempt *attempt)
     }
 }
 
+/* Its producer has written it since then, and before it had begun or ended, as far as Redis knew. */
+static bool is_new_since(struct sim *sim, struct op *op, int64_t since)
+{
+    for (size_t i = 0; i < sim->copy_count; i++) {
+        const struct copy *copy = sim->copies[i];
+        if (copy->op == op && copy->parent.copy == 0 && copy->made >= since && copy->made <= op->last_written &&
+            (op->begun_or_ended >= copy->made - SECOND || was_lost(sim, op)))
+            return true;
+    }
+    return false;
+}
+
 void judge_superseded(struct sim *sim, struct op *op)
 {
     bool has_cause = op->fire_time != 0;
     tally(sim, TALLY_SUPERSEDED);
-    for (struct op *other = sim->ops; other != NULL; other = other->previous) {
-        if (!are_rivals(op, other))
-            continue;
-        bool copy_counts = other->begun_or_ended >= other->last_written - SECOND || was_lost(sim, other);
-        has_cause |= other->number > op->number || (other->last_written >= op->written && copy_counts);
-    }
+    for (struct op *other = sim->ops; other != NULL; other = other->previous)
+        has_cause |= are_rivals(op, other) && (other->number > op->number || is_new_since(sim, other, op->written));
     if (!has_cause)
         sim_fail(sim, op, "it is dropped as superseded, and nothing new came after it");
     judge_dropped_untouched(sim, op, "it is dropped as superseded");
