@@ -68,9 +68,10 @@ static void only_a_later_copy_of_a_move_is_a_repeat(void **state)
     (void)state;
     struct repeats repeats = {0};
     assert_false(repeats_has(&repeats, 5, 10));
-    repeats_note(&repeats, 5, 10);
+    repeats_note(&repeats, (struct admitted){5, 10, 20});
     assert_true(repeats_has(&repeats, 5, 11));
     assert_false(repeats_has(&repeats, 5, 10)); /* It may be read again after its lane fell behind. */
+    assert_false(repeats_has(&repeats, 5, 20)); /* It may be the same job, come round again. */
     assert_false(repeats_has(&repeats, 5 + REPEATS_REMEMBERED, 11));
     assert_false(repeats_has(&repeats, 0, 11));
     free(repeats.slots);

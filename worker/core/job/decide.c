@@ -212,6 +212,20 @@ static struct step move_away(const struct job *job, const struct view *view, enu
     return (struct step){kind, .wake_wall = wake_wall};
 }
 
+/* A visitor gives up its room meanwhile, if its record has the doubt's end as its due time, and so keeps it. */
+static struct step sit_out_doubt(const struct job *job, const struct view *view, int64_t doubt_mono)
+{
+    const struct record *record = &job->known.record;
+    int64_t left_ms = doubt_mono - view->now->mono;
+    bool unsaved = job->known.unsaved == UNSAVED_RECORD;
+    bool record_keeps_it = record->unknown && record->due_redis != 0 && record->due_redis == record->deadline_redis &&
+                           (unsaved || job->known.doubt.until_mono == 0);
+    if (!job_is_visitor(job) || !record_keeps_it || left_ms < VISIT_WAIT_MS || job->outbox.fit == FIT_STAYS ||
+        MUTANT(keep_a_visitor_in_memory_while_in_doubt))
+        return wait_for(WAIT_DOUBT, doubt_mono);
+    return unsaved ? save(SAVE_RECORD) : move_away(job, view, STEP_PARK, left_ms);
+}
+
 /* No call gave this ending, so it is wrong if another owner has run the job and the record is gone. */
 static struct step end_by_deadline(const struct job *job, const struct view *view, struct ending_plan ending)
 {
@@ -219,7 +233,7 @@ static struct step end_by_deadline(const struct job *job, const struct view *vie
         return leave_to_owner(view);
     int64_t doubt_mono = MUTANT(release_a_key_while_in_doubt) ? 0 : doubt_end_mono(job, view);
     if (job->input.ordered && doubt_mono > view->now->mono)
-        return wait_for(WAIT_DOUBT, doubt_mono); /* Its ending lets the next job of its key start. */
+        return sit_out_doubt(job, view, doubt_mono); /* Its ending lets the next job of its key start. */
     return save_ending(SAVE_ENDING, ending);
 }
 

@@ -19,6 +19,7 @@ void arrival_space_free(struct arrival_space *space)
     buf_free(&space->tenant);
     buf_free(&space->id);
     envelope_space_free(&space->headers);
+    envelope_space_free(&space->contents);
     free(space);
 }
 

@@ -10,7 +10,7 @@
 struct arrival_space {
     struct buf scratch, tenant, id;
     struct envelope envelope;
-    struct envelope_space headers;
+    struct envelope_space headers, contents;
 };
 
 /* A record, as far as it has been understood. */

@@ -81,6 +81,33 @@ static bool must_wait(struct core *core, struct partition *partition, enum reade
     return true;
 }
 
+/* What repeats.h knows a record by. */
+struct names {
+    uint64_t move, contents;
+};
+
+static struct names names_of(struct core *core, const struct partition *partition, const struct arrival *arrival)
+{
+    const struct envelope *envelope = arrival->source.carried;
+    struct names names = {envelope != NULL ? envelope->move : 0, 0};
+    if (envelope != NULL && partition->topic->kind == KIND_WAIT && !MUTANT(let_copies_multiply))
+        names.contents = repeats_name_of_contents(envelope, &arrival->message, &core->arriving->contents);
+    return names;
+}
+
+static bool is_repeat(const struct partition *partition, struct names names, int64_t offset)
+{
+    return repeats_has(&partition->same_moves, names.move, offset) ||
+           repeats_has(&partition->same_contents, names.contents, offset);
+}
+
+static void note_names(struct partition *partition, struct names names, int64_t offset)
+{
+    int64_t written_end = MUTANT(take_a_job_for_its_own_copy) ? NEVER : partition->log_end;
+    repeats_note(&partition->same_moves, (struct admitted){names.move, offset, NEVER});
+    repeats_note(&partition->same_contents, (struct admitted){names.contents, offset, written_end});
+}
+
 /* Some cursor or bookmark may want this offset, though it may not be the record's own. */
 static bool consider(struct core *core, struct partition *partition, enum reader reader, const struct message *message)
 {
@@ -93,9 +120,9 @@ static bool consider(struct core *core, struct partition *partition, enum reader
     struct bookmark *bookmark;
     struct cursor *cursor = cursor_reading(partition, lane, &bookmark);
     cursor_bind(core, cursor, lane);
-    uint64_t move = arrival.source.carried != NULL ? arrival.source.carried->move : 0;
+    const struct names names = names_of(core, partition, &arrival);
     bool wanted = wants(partition, cursor, reader, offset);
-    if (wanted && !repeats_has(&partition->repeats, move, offset)) {
+    if (wanted && !is_repeat(partition, names, offset)) {
         if (arrival.fate == ARRIVAL_UNDECIDED) {
             partition->head_type = lane->type;
             cursor->head_since_wall = clamp64(message->timestamp, 1, core->now.wall);
@@ -117,8 +144,7 @@ static bool consider(struct core *core, struct partition *partition, enum reader
         if (wanted) {
             if (!room)
                 return pass_over(core, partition, reader, &arrival, offset);
-            if (move != 0)
-                repeats_note(&partition->repeats, move, offset);
+            note_names(partition, names, offset);
             admit(core, partition, cursor, &arrival);
         }
     }

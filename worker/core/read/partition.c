@@ -135,7 +135,8 @@ static void give_up(struct core *core, struct partition *partition)
     table_remove(&core->partitions->by_number, &partition->by_number);
     core->partitions->count--;
     list_remove(&partition->seeking);
-    free(partition->repeats.slots);
+    free(partition->same_moves.slots);
+    free(partition->same_contents.slots);
     free(partition);
 }
 

@@ -60,7 +60,7 @@ struct partition {
         bool handed_over;
     } tier; /* In the wait topic: the record that is sitting out its delay. */
     struct stall stall;
-    struct repeats repeats;
+    struct repeats same_moves, same_contents;
 
     int64_t lease_end_mono, commit_mono;
     int64_t release_mono; /* Not 0: it is about to be revoked, by then at the latest. */

@@ -130,6 +130,11 @@ bool recall_applies(const struct core *core, const struct partition *partition, 
     /* A record's times mean nothing under another epoch. */
     if (envelope->handed_over != HANDED_NOT || (record.due_redis != 0 && record.epoch != core->redis.epoch))
         return true;
+    /* With nobody to ask, it waits for its own expiry. It would come straight back, and be recalled again if its
+     * writer's clock is behind ours. */
+    if (record.pending && !job_type_named(core, envelope->type)->policy->reconciles &&
+        !MUTANT(recall_a_job_that_only_waits_for_its_result))
+        return true;
     int64_t own_wall = envelope->due_wall;
     if (record.due_redis != 0)
         own_wall = max64(own_wall, wall_from_mono(&core->now, mono_from_redis(&core->now, record.due_redis)));
