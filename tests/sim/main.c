@@ -15,7 +15,7 @@
     "       sim fixed                 runs a few hundred, which must cover everything\n"                               \
     "       sim trace SEED            shows all that happens in one\n"                                                 \
     "Seeds above 1000000 have batches, and above 2000000 a live limit. Lower ones bring a tenth as many of each.\n"    \
-    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name breaks one of its rules.\n"             \
+    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name and ALSO=name each break a rule.\n"     \
     "WITH='shards split' passes over the seeds that lack any of those; run.c has the words.\n"
 #define FIXED_SEEDS 400
 
@@ -33,7 +33,9 @@ static const uint64_t once_failed[] = {
     414620,  /* A pending job gets a second entry by a person's verdict, long after its last call. */
     510850,  /* A job's second copy supersedes another job once the doubt about the first is lifted. */
     512415,  /* A job that crashes its worker leaves a pending job without an owner, after the other faults. */
+    534417,  /* Rebalances copy a job that waits long, and the copies must meet again. */
     574810,  /* Two copies of a strict job are read while its dead letter is unsent. */
+    607925,  /* Ordered visitors wait out a doubt, and must leave room for a pending job to be asked about. */
     619160,  /* A frozen worker doubts a job that the next owner has dropped as superseded. */
     1701974, /* A worker that has lost the partition finds that the next owner has dropped its job as superseded. */
     1706854, /* With `keep: off`, two copies run as two job types, and the first is then retried. */
@@ -41,6 +43,7 @@ static const uint64_t once_failed[] = {
     1908022, /* The latest copy of a job sees the claim of an earlier copy, which is then taken back. */
     2520323, /* A worker hears of a live cap while Redis is away, and has only asked whether it is back. */
     2530630, /* The latest copy of a job has seen the record of an earlier copy, which is then superseded. */
+    3028010, /* A cancelled job has two payloads, and the later one, behind its key, is in doubt. */
 };
 
 /* And these it runs with tight bounds. */
@@ -48,6 +51,7 @@ static const uint64_t once_failed_tight[] = {
     614434,  /* A worker wakes from a freeze, and would hand over a record that the next owner has run. */
     628730,  /* A redriven job that has no record goes through the wait topic, and may have run as another type. */
     652260,  /* The latest copy of a job finds that an earlier copy's `superseded` ending is still unsent. */
+    656165,  /* A pending job with no reconciler is recalled, and its writer's clock is behind. */
     837612,  /* A worker's clock is ahead, and the record of a job's other type still exists. */
     938500,  /* A worker that has lost the partition doubts a second payload after Redis was flushed. */
     957137,  /* A log is replaced, and exactly one new job has run with `keep: off`. */
@@ -165,7 +169,7 @@ int main(int argc, char **argv)
     (void)mallopt(M_TRIM_THRESHOLD, 1 << 30);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     (void)sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words, .sa_flags = (int)SA_RESETHAND}, NULL);
-    switches = (struct switches){getenv("MUTANT"), getenv("TIGHT") != NULL};
+    switches = (struct switches){getenv("MUTANT"), getenv("ALSO"), getenv("TIGHT") != NULL};
 
     const char *command = argc > 1 ? argv[1] : "";
     uint64_t seed;

@@ -24,6 +24,10 @@ class Mutant:
     seed: int = 1
     needs: tuple[str, ...] = ()
 
+    @property
+    def features(self) -> list[str]:
+        return [word for word in self.needs if word != "tight" and not word.startswith("+")]
+
 
 def mutants() -> list[Mutant]:
     rows = [line.split() for line in TABLE.read_text().splitlines() if not line.startswith("#")]
@@ -35,7 +39,8 @@ def mutants() -> list[Mutant]:
 
 def first_failure(mutant: Mutant, count: int, first: int, broken: bool = True) -> str | None:
     """The line that names the first seed to fail. A crash does not count: a check must have seen the harm."""
-    switches = {"WITH": " ".join(word for word in mutant.needs if word != "tight")}
+    switches = {"WITH": " ".join(mutant.features)}
+    switches |= {"ALSO": word[1:] for word in mutant.needs if word.startswith("+")}
     switches |= {"TIGHT": "1"} if "tight" in mutant.needs else {}
     switches |= {"MUTANT": mutant.name} if broken else {}
     command = [sys.argv[1], str(count), str(first)]
@@ -46,7 +51,7 @@ def first_failure(mutant: Mutant, count: int, first: int, broken: bool = True) -
 
 
 def catch(mutant: Mutant) -> tuple[Mutant, bool]:
-    count = SEEDS * (SKIPPING_GAIN if set(mutant.needs) - {"tight"} else 1)
+    count = SEEDS * (SKIPPING_GAIN if mutant.features else 1)
     first = (mutant.seed - 1) // RANGE * RANGE + 1
     failure = first_failure(mutant, 1, mutant.seed) or first_failure(mutant, count, first)
     seed = int(failure.split()[1]) if failure else mutant.seed

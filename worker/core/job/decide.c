@@ -258,6 +258,13 @@ static bool steps_out_of_line(const struct job *job, const struct view *view)
     return view->may_park && job->outbox.fit != FIT_STAYS && (job->position.evicted || view->line == LINE_BEHIND);
 }
 
+/* In doubt it must wait its turn, or an earlier copy with another payload would end as a conflict and free the key. */
+static bool is_dropped_at_once(const struct job *job, const struct view *view)
+{
+    return job->known.record.cancelled &&
+           (!doubt_arises(job, view) || MUTANT(let_a_doubted_cancellation_overtake_its_key));
+}
+
 static struct step go_on(const struct job *job, const struct view *view)
 {
     const struct job_knowledge *known = &job->known;
@@ -339,7 +346,7 @@ static struct step next_step(const struct job *job, const struct view *view)
         return wait_for(WAIT_PARKED, NEVER);
     if (view->line == LINE_PARKED)
         return just(STEP_FINISH);
-    if (job->position.key_place == KEY_BEHIND && !steps_out_of_line(job, view) && !record->cancelled &&
+    if (job->position.key_place == KEY_BEHIND && !steps_out_of_line(job, view) && !is_dropped_at_once(job, view) &&
         known->unsaved == UNSAVED_NOTHING)
         return wait_for(WAIT_KEY, NEVER);
 
