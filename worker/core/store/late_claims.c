@@ -32,12 +32,18 @@ bool late_claims_ask(struct late_claims *claims, struct exchange *exchange, size
     return claims->sent == claims->count;
 }
 
-/* The call's own `done` is written first if it is in the same batch. */
+/* The call's own `done` is written first if it is in the same batch. That of another payload does not stand for the
+ * call, since it would not stop the job from running as another job type. */
+static bool is_done_already(const struct batch_op *op)
+{
+    struct record claim, found;
+    return record_unpack(op->value, &claim) && record_unpack(op->found, &found) && found.state == RECORD_DONE &&
+           (found.fingerprint == claim.fingerprint || MUTANT(count_on_another_payloads_done));
+}
+
 static bool has_landed(const struct batch *batch, const struct batch_op *op)
 {
-    struct record found;
-    return batch->status == BATCH_OK &&
-           (op->result == OP_OK || (record_unpack(op->found, &found) && found.state == RECORD_DONE));
+    return batch->status == BATCH_OK && (op->result == OP_OK || is_done_already(op));
 }
 
 void late_claims_hear(struct late_claims *claims, const struct core *core, const struct exchange *exchange)
