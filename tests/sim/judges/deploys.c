@@ -14,6 +14,27 @@ static bool came_second_unrecorded(const struct op *op, const struct attempt *tw
     return op->second_copy && op->written_as->repeated && twins->grant.unrecorded;
 }
 
+static uint32_t origin_of(const struct sim *sim, const struct attempt *attempt)
+{
+    uint32_t copy = attempt->reading.copy;
+    while (sim->copies[copy]->parent.copy != 0)
+        copy = sim->copies[copy]->parent.copy;
+    return copy;
+}
+
+/* The same edge of promise 2: the job was begun, Redis lost its record, and then a producer's second copy came. */
+static bool came_second_after_a_loss(const struct sim *sim, const struct attempt *attempt, const struct attempt *twins)
+{
+    const struct op *op = attempt->op;
+    uint32_t origin = origin_of(sim, attempt);
+    if (!op->written_as->repeated || origin == origin_of(sim, twins) || op->lost > twins->began)
+        return false;
+    for (const struct attempt *first = op->attempts; first != NULL; first = first->earlier)
+        if (first->grant.time <= op->lost && origin_of(sim, first) == origin)
+            return true;
+    return false;
+}
+
 void judge_twin(struct sim *sim, const struct attempt *attempt)
 {
     const struct op *op = attempt->op;
@@ -23,7 +44,8 @@ void judge_twin(struct sim *sim, const struct attempt *attempt)
         return; /* That is a person's word. */
     /* Two job types may well use one id for two jobs, so another payload is another job. */
     for (struct attempt *earlier = op->twin->attempts; earlier != NULL; earlier = earlier->earlier)
-        if (payload_of(sim, earlier) == payload_of(sim, attempt) && !came_second_unrecorded(op, earlier))
+        if (payload_of(sim, earlier) == payload_of(sim, attempt) && !came_second_unrecorded(op, earlier) &&
+            !came_second_after_a_loss(sim, attempt, earlier))
             judge_against(sim, attempt, earlier, "it runs as a second job type");
 }
 
