@@ -19,6 +19,7 @@ static inline struct view job_view(const struct core *core, const struct job *jo
     struct view view = {.now = &core->now,
                         .policy = job_policy(job),
                         .epoch = core->redis.epoch,
+                        .epoch_learnt_mono = core->redis.learnt_mono,
                         .worker = core->worker,
                         .tenure = partition_tenure(partition, core->now.mono),
                         .stopping = core->stopping};

@@ -88,7 +88,9 @@ void attempt_read_claim(const struct core *core, const struct job *job, struct r
 bool attempt_needs_record(const struct job *job)
 {
     const struct partition *partition = job->position.partition;
-    return !job_policy(job)->keeps_nothing || job->input.carried != NULL || job->known.touched ||
+    /* An ending that got no answer may be in Redis, though the clock has since gone back and the job goes on. */
+    bool may_have_ended = job->outbox.ours && !MUTANT(run_past_an_unanswered_ending);
+    return !job_policy(job)->keeps_nothing || job->input.carried != NULL || job->known.touched || may_have_ended ||
            (job->known.doubt.origin != DOUBT_NONE && !MUTANT(run_an_inherited_job_without_a_look)) ||
            partition == NULL || partition->release_mono != 0;
 }

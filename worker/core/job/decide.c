@@ -377,12 +377,19 @@ static struct step next_step(const struct job *job, const struct view *view)
 }
 
 /* A later owner may have dropped this very copy as superseded, and nobody would end a record written over that. */
-static bool would_revive_it(const struct job *job, const struct view *view, const struct step *step)
+static bool would_revive_it(const struct job *job)
 {
     struct record theirs;
-    return view->tenure != TENURE_HELD && step->kind == STEP_SAVE && step->save == SAVE_RECORD &&
-           record_unpack(job->known.stored, &theirs) && theirs.reason == REASON_SUPERSEDED &&
+    return record_unpack(job->known.stored, &theirs) && theirs.reason == REASON_SUPERSEDED &&
            !MUTANT(revive_a_job_that_the_next_owner_dropped);
+}
+
+/* Redis may have lost a later owner's record since our last claim. Ours would then say that nothing took effect. */
+static bool would_vouch_for_it(const struct job *job, const struct view *view)
+{
+    int64_t claimed_mono = job->attempt.started_mono;
+    return job->known.stored.size == 0 && !job->known.record.unknown && claimed_mono != 0 &&
+           claimed_mono < view->epoch_learnt_mono && !MUTANT(vouch_for_a_job_after_a_loss);
 }
 
 /* A next owner with `keep: off` runs what is above the horizon and does not look in Redis. So nothing there may have a
@@ -390,7 +397,8 @@ static bool would_revive_it(const struct job *job, const struct view *view, cons
 struct step job_decide(const struct job *job, const struct view *view)
 {
     const struct step step = next_step(job, view);
-    if (would_revive_it(job, view, &step))
+    if (view->tenure != TENURE_HELD && step.kind == STEP_SAVE && step.save == SAVE_RECORD &&
+        (would_revive_it(job) || would_vouch_for_it(job, view)))
         return leave_to_owner(view);
     bool leaves_a_mark = step.kind == STEP_MOVE || step.kind == STEP_PARK || step.kind == STEP_FILL_OUTBOX ||
                          (step.kind == STEP_SAVE && step.save == SAVE_ENDING);

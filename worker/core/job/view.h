@@ -31,6 +31,7 @@ struct view {
     const struct clocks *now;
     const struct type_policy *policy;
     uint64_t epoch; /* Redis's, or 0 until it has answered. */
+    int64_t epoch_learnt_mono;
     uint64_t worker;
     int64_t shut_until_mono; /* For a job that is to make room: when its breaker lets a trial through; or 0. */
     enum tenure tenure;

@@ -83,12 +83,12 @@ static struct ending_plan plan_of(const struct job *job, enum verdict verdict, i
     }
 }
 
-static void take_in_envelope(struct job *job, const struct envelope *envelope, int64_t now_wall)
+static void take_in_envelope(struct job *job, const struct envelope *envelope, const struct clocks *now)
 {
     struct ending_plan *decided = &job->known.decided;
     struct record record;
     record_unpack(envelope->record, &record);
-    *decided = plan_of(job, envelope->verdict, now_wall);
+    *decided = plan_of(job, envelope->verdict, now->wall);
     if (decided->state == RECORD_DONE)
         record.output = envelope->output;
     if (decided->state == RECORD_DONE || decided->state == RECORD_REJECTED) {
@@ -99,7 +99,10 @@ static void take_in_envelope(struct job *job, const struct envelope *envelope, i
         *decided = (struct ending_plan){RECORD_DEAD, envelope->reason};
         record.error = envelope->error;
     }
-    /* Somebody copied an entry here by hand. Redis has its ending, and this copy will find it. */
+    /* It ended as this job type and is here to publish that. If Redis has lost the ending, it must not run afresh. */
+    if (record.unsent && (record.state == RECORD_DONE || record.unknown) && !MUTANT(forget_an_ending_that_was_carried))
+        doubt_from_now(job, &(struct view){.now = now, .policy = job_policy(job)});
+    /* That, or somebody copied an entry here by hand. Redis has its ending, and this copy will find it. */
     if (record.state != RECORD_WAITING)
         record = (struct record){.error = record.error};
     job_set_record(job, &record);
@@ -199,7 +202,7 @@ static void begin(struct core *core, struct job *job, struct arrival *arrival, e
     input->first_partition = envelope != NULL ? (int32_t)envelope->partition : job->position.partition->number;
     set_times(job, arrival, core->now.wall);
     if (envelope != NULL)
-        take_in_envelope(job, envelope, core->now.wall);
+        take_in_envelope(job, envelope, &core->now);
     if (envelope == NULL || envelope->omitted == 0)
         known->record.fingerprint = fingerprint_of(&input->message, policy);
     if (!input->foreign && from != KIND_WAIT) {
