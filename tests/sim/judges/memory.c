@@ -10,8 +10,8 @@ bool judge_gauges(struct sim *sim, struct process *process)
     /* A handler that overruns keeps the record that it was given, while the job goes on with a copy. */
     uint32_t overruns =
         (uint32_t)min64(process->overruns, (int64_t)sim->policy->slots * (has_bundles(sim) ? SIM_BUNDLE_MAX : 1));
-    /* Parked jobs have an eighth on top, and so have those that are leaving with their partitions. */
-    uint32_t visitors = sim->controls ? 2 * visitors_max(sim) : 0;
+    /* Parked jobs have an eighth on top. */
+    uint32_t visitors = sim->controls ? visitors_max(sim) : 0;
     int64_t most_bytes = sim->policy->buffer_bytes + (sim->controls ? sim->policy->buffer_bytes / 8 + 4096 : 0);
     if (report->buffer_jobs > sim->policy->buffer_jobs + overruns + visitors || report->buffer_bytes > most_bytes)
         sim_fail(sim, NULL, "%s holds %u jobs of %lld bytes, more than its buffer", process->name, report->buffer_jobs,

@@ -111,10 +111,8 @@ void job_free(struct core *core, struct job *job)
     bytes_free(&job->attempt.body);
     bytes_free(&job->known.steps);
     bytes_free(&job->known.history);
-    if (job->place != NULL) {
-        bytes_free(&job->place->output);
-        free(job->place);
-    }
+    if (job->place != NULL)
+        parking_free_place(core, job);
     if (job->latest != NULL) /* Most jobs have none, and free(NULL) costs a call. */
         free(job->latest);
     if (job->outbox.as != NULL)

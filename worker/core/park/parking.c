@@ -182,18 +182,32 @@ void parking_give_visitors_place(struct core *core, struct job *job, const struc
     lines_find(&parking->lines, place->at.order)->since_wall = job->input.since_wall;
 }
 
+static void end_visit(struct parking *parking, const struct job *job)
+{
+    parking->visits--;
+    parking->visitors_bytes -= job->input.size;
+}
+
 void parking_leave(struct core *core, struct job *job)
 {
     struct parking *parking = core->parking;
     struct line *line = lines_find(&parking->lines, job->place->at.order);
     if (job_is_visitor(job)) {
         list_remove(&job->place->visitor);
-        parking->visits--;
-        parking->visitors_bytes -= job->input.size;
         line->visit = VISIT_NONE;
+        if (MUTANT(give_away_the_room_of_a_visitor_that_is_leaving))
+            end_visit(parking, job);
     }
     if (line != NULL && line->timer.place == 0)
         parking_look_at(core, line);
+}
+
+void parking_free_place(struct core *core, struct job *job)
+{
+    if (job_is_visitor(job) && !MUTANT(give_away_the_room_of_a_visitor_that_is_leaving))
+        end_visit(core->parking, job);
+    bytes_free(&job->place->output);
+    free(job->place);
 }
 
 static enum line_standing standing_of(const struct parking *parking, const struct job *job, const struct line *line)

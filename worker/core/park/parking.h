@@ -41,6 +41,8 @@ void parking_give_visitors_place(struct core *core, struct job *job, const struc
                                  const struct fact *result);
 /* It is leaving its partition. */
 void parking_leave(struct core *core, struct job *job);
+/* Only now does a visitor give up its room: while Redis is away, it can outlast its partition for long. */
+void parking_free_place(struct core *core, struct job *job);
 
 void parking_add_to_view(const struct core *core, const struct job *job, struct view *view);
 void parking_await(struct core *core, struct job *job);
