@@ -8,6 +8,7 @@ static void draw_for(struct sim *sim, struct type_policy *type)
     type->order.parks = type->ordered && chance(sim, 80);
     type->order.strict = type->order.parks && has_records && chance(sim, 60);
     type->pending = has_records && chance(sim, 30);
+    type->order.parks |= type->ordered && type->pending; /* As in config/timing.c. */
     if (type->ordered || !type_has_topic(type))
         return;
     if (has_records && chance(sim, 35))
