@@ -62,8 +62,23 @@ static struct grant use_take(struct op *op, const struct process *process, struc
 /* The job has ended without using them, and they must not pass for the grant of its redrive. */
 static void forget_unrecorded_takes(struct op *op, const struct process *process)
 {
-    while (use_take(op, process, (struct bytes){0}, 0, NEVER).time >= 0)
-        continue;
+    for (struct take **link = &op->takes, *take; (take = *link) != NULL;)
+        if (take->process == process && take->grant.unrecorded)
+            *link = take->earlier;
+        else
+            link = &take->earlier;
+}
+
+/* After a loss, a redrive can replace the claim of another copy, whose call is about to begin. Each has a grant. */
+static void set_claim_aside(struct sim *sim, struct op *op, const struct process *process, uint32_t redrives)
+{
+    struct grant *claimed = &op->grants[process->host->index];
+    if (op->state != RECORD_RUNNING || claimed->time < 0 || claimed->redrives >= redrives || !was_lost(sim, op))
+        return;
+    struct take *take = sim_alloc(sim, sizeof *take);
+    *take = (struct take){op->takes, process, {0}, *claimed};
+    op->takes = take;
+    claimed->time = -1;
 }
 
 struct grant watch_use_grant(struct process *process, struct op *op, int64_t deadline)
@@ -135,12 +150,14 @@ void watch_write(struct sim *sim, struct process *process, const struct batch_op
         sim_fail(sim, op, "its record would expire too soon");
     op->stored = sim->now;
     op->keep_until = write->keep_ms != 0 ? redis_clock(sim, shard_of_op(sim, op)) + write->keep_ms : NEVER;
+    set_claim_aside(sim, op, process, record.redrives);
     if (write->kind == OP_CLAIM && process == process->host->process) {
         struct grant *grant = &op->grants[process->host->index];
         *grant = sim->policy->shards > 1 ? use_take(op, process, write->value, 0, NEVER) : grant_now(sim);
         grant->redrives = record.redrives;
     }
-    if (record_is_entry(record.state) && !op->written_as->repeated)
+    bool redrive_claims = write->kind == OP_CLAIM && record.redrives > 0; /* A take can arrive after the entry. */
+    if ((record_is_entry(record.state) || redrive_claims) && !op->written_as->repeated)
         forget_unrecorded_takes(op, process);
     if (write->kind == OP_SWAP && record.state == RECORD_RUNNING)
         tally(sim, TALLY_LATE_CLAIMS);
