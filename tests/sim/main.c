@@ -27,7 +27,10 @@ static const uint64_t once_failed[] = {
     7909,    /* and a late result must not send a run on by a second list of steps. */
     13738,   /* A late result's record must outlast the job that went on in its place, even once it is published. */
     48345,   /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
+    58356,   /* A second copy runs as the other job type after the first copy's record is lost. */
     64021,   /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
+    97569,   /* With `keep: off`, a job would run after its ending was stored without an answer. */
+    208859,  /* After a loss, a redrive replaces another copy's claim, and both have been granted. */
     404702,  /* An unmatched job is redriven after its other copy has run as another job type. */
     411355,  /* A worker is still cut off from Kafka after the last fault has begun, so it cannot ask about a job. */
     414620,  /* A pending job gets a second entry by a person's verdict, long after its last call. */
@@ -48,6 +51,9 @@ static const uint64_t once_failed[] = {
 
 /* And these it runs with tight bounds. */
 static const uint64_t once_failed_tight[] = {
+    25255,   /* A former owner takes back its claim after Redis has lost the next owner's `done`. */
+    193707,  /* A former owner's take arrives after the entry, and is not the redrive's grant. */
+    301831,  /* A copy carries an unsent `done`, and Redis then loses the record. */
     614434,  /* A worker wakes from a freeze, and would hand over a record that the next owner has run. */
     628730,  /* A redriven job that has no record goes through the wait topic, and may have run as another type. */
     652260,  /* The latest copy of a job finds that an earlier copy's `superseded` ending is still unsent. */
@@ -56,7 +62,7 @@ static const uint64_t once_failed_tight[] = {
     938500,  /* A worker that has lost the partition doubts a second payload after Redis was flushed. */
     957137,  /* A log is replaced, and exactly one new job has run with `keep: off`. */
     3035502, /* A job's second copy supersedes another job, and its third comes after it has ended. */
-    611355,  940241, 2620158,
+    3038815, /* Rebalances come while Redis is away, each with parked jobs in memory. */
 };
 
 static enum { MODE_FIRST_FAILURE, MODE_ALL, MODE_DIGEST } mode;
