@@ -22,6 +22,7 @@ static void test_steps(void **unused)
         int64_t wake_wall;
         bool ordered, confirmed, stopping;
         enum tenure tenure;
+        enum eviction eviction;
         struct step want;
     } cases[] = {
         {"a new job", .want = {.kind = STEP_QUEUE, .until_mono = NEVER}},
@@ -35,6 +36,10 @@ static void test_steps(void **unused)
          .want = {.kind = STEP_MOVE, .wake_wall = NOW + 30000}},
         {"but not without a recent commit", .wake_wall = NOW + 30000, .tenure = TENURE_UNSURE,
          .want = {.kind = STEP_WAIT, .wait = WAIT_LEASE, .until_mono = NEVER}},
+        {"a held job makes room for as long as it has waited", .eviction = EVICTION_HELD, .confirmed = true,
+         .want = {.kind = STEP_MOVE, .wake_wall = NOW + 64000}},
+        {"one whose short wait has just ended is soon back, however old it is", .eviction = EVICTION_BRIEF,
+         .confirmed = true, .want = {.kind = STEP_MOVE, .wake_wall = NOW + 4000}},
         {"an ordered job backs off in memory",
          {.record = {.state = RECORD_WAITING, .attempt = 1, .epoch = EPOCH, .due_redis = NOW + 60000}},
          .ordered = true,
@@ -76,6 +81,7 @@ static void test_steps(void **unused)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const struct job job = {
             .input = {.wake_wall = cases[i].wake_wall, .expires_wall = NEVER, .ordered = cases[i].ordered},
+            .position = {.eviction = cases[i].eviction},
             .known = cases[i].known};
         const struct view view = {.now = &now,
                                   .policy = &policy,

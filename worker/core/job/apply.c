@@ -43,7 +43,7 @@ static void begin_wait(struct core *core, struct job *job, const struct step *st
     else if (step->wait == WAIT_COPY)
         job_count_try(job);
     else if (step->wait >= WAIT_KEY && step->wait <= WAIT_DOUBT)
-        job->position.evicted = false; /* It was found not worth moving. */
+        job->position.eviction = EVICTION_NONE; /* It was found not worth moving. */
     if (step->wait == WAIT_DUE && job->latest != NULL)
         job->latest->standing = LATEST_UNASKED;
     job_wait(core, job, step->wait, step->until_mono);
@@ -88,7 +88,7 @@ static bool job_apply(struct core *core, struct job *job, struct view *view, con
         begin_wait(core, job, step);
         return false;
     case STEP_QUEUE:
-        job->position.evicted = false;
+        job->position.eviction = EVICTION_NONE;
         job->save = (struct job_save){0};
         scheduler_enqueue(core, job, step->until_mono);
         return false;
@@ -115,7 +115,7 @@ static void proceed(struct core *core, struct job *job, bool confirmed)
     view.covered = commit_covers(job);
     if (job->place != NULL)
         parking_add_to_view(core, job, &view);
-    if (job->position.evicted) {
+    if (job->position.eviction != EVICTION_NONE) {
         struct clearance clearance = hold_check(core, job_type_of(job), job->position.lane);
         view.shut_until_mono =
             clearance.hold == HOLD_BREAKER && clearance.until_mono < NEVER ? clearance.until_mono : 0;

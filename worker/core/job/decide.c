@@ -154,7 +154,8 @@ static struct start next_start(const struct job *job, const struct view *view)
  * rounded down to one tier, so that it takes a single hop and is never between two when it is recalled. */
 static int64_t eviction_ms(const struct job *job, const struct view *view, struct start start)
 {
-    int64_t held_ms = start.reason != WAIT_NOTHING ? 0 : view->now->wall - job->input.since_wall;
+    bool held = job->position.eviction == EVICTION_HELD || DETOUR(stay_away_long);
+    int64_t held_ms = held && start.reason == WAIT_NOTHING ? view->now->wall - job->input.since_wall : 0;
     if (view->shut_until_mono != 0)
         held_ms = max64(held_ms, view->shut_until_mono - view->now->mono);
     int32_t tier = EVICTION_TIER_MIN;
@@ -167,7 +168,7 @@ static int64_t eviction_ms(const struct job *job, const struct view *view, struc
 static int64_t time_away_ms(const struct job *job, const struct view *view, struct start start, int64_t expiry_mono)
 {
     int64_t now_mono = view->now->mono, away_ms = start.mono - now_mono;
-    bool evicted = job->position.evicted;
+    bool evicted = job->position.eviction != EVICTION_NONE;
     if (evicted)
         away_ms = max64(away_ms, eviction_ms(job, view, start));
     if (away_ms == 0 || job->input.ordered || job_is_visitor(job) || job->outbox.fit == FIT_STAYS)
@@ -197,7 +198,7 @@ static int64_t parked_until_mono(const struct job *job, const struct view *view,
     /* Short waits without end would pin the commit. */
     if (!visits && start.reason != WAIT_NOTHING && now_mono >= job->input.admitted_mono + LONG_WAIT_MS)
         return until_mono;
-    if (job->position.evicted)
+    if (job->position.eviction != EVICTION_NONE)
         return max64(until_mono, min64(now_mono + VISIT_GAP_MS, expiry_mono));
     return until_mono - now_mono >= (visits ? VISIT_WAIT_MS : LONG_WAIT_MS) ? until_mono : 0;
 }
@@ -255,7 +256,8 @@ static bool is_behind(const struct job *job, const struct view *view)
 /* A job that is behind another of its key does something only to be parked, or dropped. */
 static bool steps_out_of_line(const struct job *job, const struct view *view)
 {
-    return view->may_park && job->outbox.fit != FIT_STAYS && (job->position.evicted || view->line == LINE_BEHIND);
+    return view->may_park && job->outbox.fit != FIT_STAYS &&
+           (job->position.eviction != EVICTION_NONE || view->line == LINE_BEHIND);
 }
 
 /* In doubt it must wait its turn, or an earlier copy with another payload would end as a conflict and free the key. */

@@ -65,6 +65,13 @@ struct job_input {
 
 enum key_place { KEY_NONE, KEY_FIRST, KEY_BEHIND };
 
+/* Whether it is to make room by moving to the wait or parked topic. */
+enum eviction {
+    EVICTION_NONE,
+    EVICTION_BRIEF, /* What it waits for will soon pass, or has a time of its own. */
+    EVICTION_HELD   /* A pause, a breaker or the retry budget holds it, for nobody knows how long. */
+};
+
 /* Where it stands among other jobs. read/ and dispatch/ write it. */
 struct job_position {
     struct lane *lane;
@@ -77,7 +84,7 @@ struct job_position {
     struct table_entry key_entry;
     uint32_t extra_bytes, output_bytes; /* What it has gained since it was read, as the buffer has it. */
     enum key_place key_place;
-    bool evicted;  /* It is to make room by moving to the wait topic. */
+    enum eviction eviction;
     bool has_turn; /* The retry budget has let it into the queue. */
 };
 

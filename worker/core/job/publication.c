@@ -158,7 +158,8 @@ static struct publication write_move(const struct core *core, struct job *job, s
         envelope.record = job->outbox.as->record;
         envelope.steps = (struct bytes){0};
     }
-    int64_t wait_ms = job->outbox.wake_wall - core->now.wall + (job->position.evicted ? EVICTION_SLACK_MS : 0);
+    int64_t wait_ms =
+        job->outbox.wake_wall - core->now.wall + (job->position.eviction != EVICTION_NONE ? EVICTION_SLACK_MS : 0);
     return moved(core, job, &envelope, tier_for(wait_ms), space);
 }
 

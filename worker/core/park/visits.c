@@ -94,7 +94,7 @@ static void make_room(struct core *core)
     LIST_EACH (link, &parking->visitors) {
         struct job *job = CONTAINER_OF(link, struct job_place, visitor)->job;
         if (job_is_idle(job) && !job->outbox.filled && core->now.mono >= job->input.admitted_mono + STAY_MS) {
-            job->position.evicted = true;
+            job->position.eviction = EVICTION_BRIEF;
             job_wake(core, job);
         }
     }

@@ -187,9 +187,10 @@ static void evict_from(struct core *core, struct lane *lane, int64_t for_trials)
             trials_kept = true;
             continue;
         }
-        if (hold == HOLD_PAUSE || hold == HOLD_BREAKER)
+        bool recalled_later = hold == HOLD_PAUSE || hold == HOLD_BREAKER;
+        if (recalled_later)
             recall_note_move(core, lane, trials_kept);
-        job->position.evicted = true;
+        job->position.eviction = recalled_later || job->phase == JOB_STARVED ? EVICTION_HELD : EVICTION_BRIEF;
         job_proceed(core, job);
     }
 }

@@ -35,7 +35,7 @@ static bool is_in_the_way(const struct core *core, const struct job *job)
 
 static void park(struct core *core, struct job *job)
 {
-    job->position.evicted = true;
+    job->position.eviction = EVICTION_BRIEF;
     job_wake(core, job);
 }
 
