@@ -84,8 +84,8 @@ struct job_position {
     struct table_entry key_entry;
     uint32_t extra_bytes, output_bytes; /* What it has gained since it was read, as the buffer has it. */
     enum key_place key_place;
-    enum eviction eviction;
-    bool has_turn; /* The retry budget has let it into the queue. */
+    enum eviction eviction : 8; /* A job's size counts against the buffer. */
+    bool has_turn;              /* The retry budget has let it into the queue. */
 };
 
 struct ending_plan {
