@@ -140,6 +140,21 @@ def test_jobs_that_made_room_behind_breakers_come_back_when_those_close(fleet, g
     assert gateway.charged() == dict.fromkeys(wanted, 1)
 
 
+def test_a_retry_keeps_its_turn_at_the_budget_while_others_make_room(fleet, gateway):
+    gateway.script = lambda call: Reply(429 if call.number == 1 and call.id != "healthy" else 200)
+    fleet.config |= {"buffer": {"jobs": 300}, "retry_budget": {"ratio": 0, "min_per_second": 0}}
+    fleet.config["dependencies"] = {"hooks": {"breaker": "off"}}
+    fleet.job(dependency="hooks")
+    worker = fleet.start()
+    fleet.send("lone", tenant="quiet", timestamp=ago(3600))
+    wait_until(lambda: worker.metrics().max("oldest_job_age_seconds", held="budget"))
+    send_held_jobs(fleet, ids(60, "tenant"), 10)
+    assert not gateway.charged()["lone"]
+    fleet.config["retry_budget"] = {"min_per_second": 1000}
+    fleet.reload()
+    wait_until(lambda: gateway.charged()["lone"])
+
+
 @pytest.mark.parametrize("restart", [False, True])
 def test_jobs_that_made_room_in_a_pause_come_back_when_it_is_lifted(fleet, gateway, restart):
     fleet.config["buffer"] = {"jobs": 300}

@@ -169,8 +169,9 @@ bool lane_is_shut(const struct core *core, const struct lane *lane)
     return (hold == HOLD_PAUSE || hold == HOLD_BREAKER) && hold_check(core, lane->type, NULL).hold != hold;
 }
 
-/* Behind its own breaker the lane keeps as much as `for_trials`, since only a call can close that. */
-static void evict_from(struct core *core, struct lane *lane, int64_t for_trials)
+/* The lane keeps as much as `spared` of the jobs that no recall would bring back: only a call can close its own
+ * breaker, and only a retry in memory has a turn at the budget. */
+static void evict_from(struct core *core, struct lane *lane, int64_t spared)
 {
     enum hold hold = hold_check(core, lane->type, lane).hold;
     bool shut = lane_is_shut(core, lane), trials_kept = false;
@@ -183,8 +184,9 @@ static void evict_from(struct core *core, struct lane *lane, int64_t for_trials)
             continue;
         if (!shut && job->phase == JOB_STARVED && core->now.mono < job->input.admitted_mono + BUDGET_WORD_MS)
             continue;
-        if (shut && hold == HOLD_BREAKER && (for_trials -= max64(core->buffer->unit, job->input.size)) >= 0) {
-            trials_kept = true;
+        bool needed_here = shut ? hold == HOLD_BREAKER : job->phase == JOB_STARVED;
+        if (needed_here && (spared -= max64(core->buffer->unit, job->input.size)) >= 0) {
+            trials_kept = shut;
             continue;
         }
         bool recalled_later = hold == HOLD_PAUSE || hold == HOLD_BREAKER;
@@ -195,7 +197,7 @@ static void evict_from(struct core *core, struct lane *lane, int64_t for_trials)
     }
 }
 
-static int64_t trials_share(const struct core *core, const struct job_type *type)
+static int64_t spared_share(const struct core *core, const struct job_type *type)
 {
     return buffer_allowance(core, type) / 4 / max64(FLOOD_SHARE / 4, count_lanes(type));
 }
@@ -227,9 +229,9 @@ bool type_make_room(struct core *core, struct job_type *type, int64_t size)
         return true;
     bool mostly_stuck = stuck >= type->share.held / 2;
     if (mostly_stuck) {
-        int64_t for_trials = trials_share(core, type);
+        int64_t spared = spared_share(core, type);
         LIST_EACH (link, &type->lanes)
-            evict_from(core, CONTAINER_OF(link, struct lane, link), for_trials);
+            evict_from(core, CONTAINER_OF(link, struct lane, link), spared);
     }
     if (type->policy->tenanted && (!mostly_stuck || type->policy->ordered) && crowd_is_in_the_way(core, type) &&
         !MUTANT(let_a_crowd_fill_the_buffer)) {
