@@ -1,7 +1,6 @@
 /* switches.h: what only the simulator's build can change. In every other build these are constants, and cost nothing.
  *
  * MUTANT(name) is false, unless the simulator is asked to break that one rule, to show that its checks notice.
- * DETOUR(name) is false, unless it is asked for a way that is safe but slow, which makes some rare faults likelier.
  * BOUND(real, tiny) is `real`, unless the simulator is asked for bounds that a hundred jobs can reach. */
 #ifndef PENSTOCK_SWITCHES_H
 #define PENSTOCK_SWITCHES_H
@@ -12,17 +11,19 @@
 #include <string.h>
 
 struct switches {
-    const char *mutant; /* Or NULL. */
-    const char *also;   /* The names of more mutants and detours, or NULL. */
+    const char *mutant, *also; /* Each may be NULL. */
     bool tight;
 };
 extern struct switches switches;
 
-#define DETOUR(name) (switches.also != NULL && strstr(switches.also, #name) != NULL)
-#define MUTANT(name) ((switches.mutant != NULL && strcmp(switches.mutant, #name) == 0) || DETOUR(name))
+static inline bool switch_is(const char *set, const char *name)
+{
+    return set != NULL && strcmp(set, name) == 0;
+}
+
+#define MUTANT(name) (switch_is(switches.mutant, #name) || switch_is(switches.also, #name))
 #define BOUND(real, tiny) (switches.tight ? (tiny) : (real))
 #else
-#define DETOUR(name) false
 #define MUTANT(name) false
 #define BOUND(real, tiny) (real)
 #endif

@@ -154,7 +154,7 @@ static struct start next_start(const struct job *job, const struct view *view)
  * rounded down to one tier, so that it takes a single hop and is never between two when it is recalled. */
 static int64_t eviction_ms(const struct job *job, const struct view *view, struct start start)
 {
-    bool held = job->position.eviction == EVICTION_HELD || DETOUR(stay_away_long);
+    bool held = job->position.eviction == EVICTION_HELD;
     int64_t held_ms = held && start.reason == WAIT_NOTHING ? view->now->wall - job->input.since_wall : 0;
     if (view->shut_until_mono != 0)
         held_ms = max64(held_ms, view->shut_until_mono - view->now->mono);
@@ -216,11 +216,9 @@ static struct step move_away(const struct job *job, const struct view *view, enu
 /* A visitor gives up its room meanwhile, if its record has the doubt's end as its due time, and so keeps it. */
 static struct step sit_out_doubt(const struct job *job, const struct view *view, int64_t doubt_mono)
 {
-    const struct record *record = &job->known.record;
     int64_t left_ms = doubt_mono - view->now->mono;
     bool unsaved = job->known.unsaved == UNSAVED_RECORD;
-    bool record_keeps_it = record->unknown && record->due_redis != 0 && record->due_redis == record->deadline_redis &&
-                           (unsaved || job->known.doubt.until_mono == 0);
+    bool record_keeps_it = doubt_is_in_record(&job->known.record) && (unsaved || job->known.doubt.until_mono == 0);
     if (!job_is_visitor(job) || !record_keeps_it || left_ms < VISIT_WAIT_MS || job->outbox.fit == FIT_STAYS ||
         MUTANT(keep_a_visitor_in_memory_while_in_doubt))
         return wait_for(WAIT_DOUBT, doubt_mono);
@@ -280,9 +278,8 @@ static struct step go_on(const struct job *job, const struct view *view)
     if (ending.state != RECORD_NONE && (!behind || ending.reason == REASON_CANCELLED))
         return end_by_deadline(job, view, ending);
 
-    /* A mere doubt is the owner's to write down. Nobody would end that record if the job is done and left none. */
     if (known->unsaved == UNSAVED_RECORD)
-        return known->touched || view->tenure == TENURE_HELD ? save(SAVE_RECORD) : leave_to_owner(view);
+        return save(SAVE_RECORD);
     if (permits_are_owed(job, view))
         return save(SAVE_PERMITS);
     if (behind)
@@ -305,22 +302,20 @@ static struct step go_on(const struct job *job, const struct view *view)
     /* No checkpoint covers a visitor, so its own record must tell the next owner that it may have been started. */
     if (job->place != NULL && job->place->how == PLACE_VISITING && job_next_call(job, view->policy) != CALL_RECONCILE &&
         !MUTANT(start_a_visitor_without_a_mark))
-        return view->tenure == TENURE_HELD ? just(STEP_MARK) : leave_to_owner(view);
+        return just(STEP_MARK);
     return (struct step){STEP_QUEUE, .until_mono = expiry_mono};
 }
 
 /* ---- Any job ---- */
 
-static bool is_leaving_users_topic(const struct job *job)
+/* Nobody would end a record that only tells of a doubt, if another owner has done the job and left no record. */
+static bool has_mere_doubt(const struct job *job)
 {
-    return job->input.foreign && job->input.carried->handed_over == HANDED_RECORD && job->input.carried->hops == 1;
+    return !job->known.touched && !MUTANT(write_a_doubt_after_letting_go);
 }
 
 static struct step pass_on(const struct job *job, const struct view *view)
 {
-    /* A later owner with `keep: off` may have run the user's record, and left nothing in Redis to stop this copy. */
-    if (is_leaving_users_topic(job) && view->tenure != TENURE_HELD && !MUTANT(hand_over_without_the_fence))
-        return leave_to_owner(view);
     /* The worker whose clock is ahead would send it straight back, again and again. */
     int64_t until_mono =
         min64(mono_from_wall(view->now, job->input.wake_wall), job->input.admitted_mono + LONG_WAIT_MS);
@@ -354,7 +349,7 @@ static struct step next_step(const struct job *job, const struct view *view)
 
     /* A job that is no longer ours, or a worker that is stopping, only writes down what it alone knows. */
     bool leaving = view->tenure == TENURE_LOST || view->stopping;
-    bool anothers_doubt = view->tenure == TENURE_LOST && !known->touched && !MUTANT(write_a_doubt_after_letting_go);
+    bool anothers_doubt = view->tenure == TENURE_LOST && has_mere_doubt(job);
     bool has_news = (known->unsaved == UNSAVED_RECORD && !anothers_doubt) || (decided && known->touched);
     if (leaving && !has_news)
         return view->tenure == TENURE_LOST ? just(STEP_LET_GO) : wait_for(WAIT_STOPPING, NEVER);
@@ -378,6 +373,15 @@ static struct step next_step(const struct job *job, const struct view *view)
     return go_on(job, view);
 }
 
+/* ---- Steps that must wait for a commit ---- */
+
+/* A later owner with `keep: off` may have run the user's record, and left nothing in Redis to stop this copy. */
+static bool would_copy_it(const struct job *job)
+{
+    return job->input.foreign && job->input.carried->handed_over == HANDED_RECORD && job->input.carried->hops == 1 &&
+           !MUTANT(hand_over_without_the_fence);
+}
+
 /* A later owner may have dropped this very copy as superseded, and nobody would end a record written over that. */
 static bool would_revive_it(const struct job *job)
 {
@@ -394,16 +398,28 @@ static bool would_vouch_for_it(const struct job *job, const struct view *view)
            claimed_mono < view->epoch_learnt_mono && !MUTANT(vouch_for_a_job_after_a_loss);
 }
 
+/* A worker that may have lost the partition writes down what its own call did, unless that could mislead the owner. */
+static bool needs_tenure(const struct job *job, const struct view *view, struct step step)
+{
+    if (step.kind == STEP_SAVE && step.save == SAVE_RECORD)
+        return has_mere_doubt(job) || would_revive_it(job) || would_vouch_for_it(job, view);
+    return step.kind == STEP_MARK || (step.kind == STEP_MOVE && would_copy_it(job));
+}
+
 /* A next owner with `keep: off` runs what is above the horizon and does not look in Redis. So nothing there may have a
  * copy or an ending, just as nothing there may have been called. */
+static bool needs_cover(struct step step)
+{
+    return step.kind == STEP_MOVE || step.kind == STEP_PARK || step.kind == STEP_FILL_OUTBOX ||
+           (step.kind == STEP_SAVE && step.save == SAVE_ENDING);
+}
+
 struct step job_decide(const struct job *job, const struct view *view)
 {
     const struct step step = next_step(job, view);
-    if (view->tenure != TENURE_HELD && step.kind == STEP_SAVE && step.save == SAVE_RECORD &&
-        (would_revive_it(job) || would_vouch_for_it(job, view)))
+    if (view->tenure != TENURE_HELD && needs_tenure(job, view, step))
         return leave_to_owner(view);
-    bool leaves_a_mark = step.kind == STEP_MOVE || step.kind == STEP_PARK || step.kind == STEP_FILL_OUTBOX ||
-                         (step.kind == STEP_SAVE && step.save == SAVE_ENDING);
-    return leaves_a_mark && !view->covered && !MUTANT(copy_a_job_above_the_horizon) ? wait_for(WAIT_LEASE, NEVER)
-                                                                                    : step;
+    if (!view->covered && needs_cover(step) && !MUTANT(copy_a_job_above_the_horizon))
+        return wait_for(WAIT_LEASE, NEVER);
+    return step;
 }

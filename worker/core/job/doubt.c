@@ -91,12 +91,10 @@ void doubt_assume_attempt(struct job *job, const struct view *view)
         record->due_redis = max64(record->due_redis, record->deadline_redis);
 }
 
-/* Once the assumption is saved, it lives on as the record's due time. */
 int64_t doubt_end_mono(const struct job *job, const struct view *view)
 {
     const struct record *record = &job->known.record;
-    bool saved = record->unknown && record->due_redis != 0 && record->due_redis == record->deadline_redis;
-    if (job->known.doubt.until_mono != 0 || !saved || MUTANT(release_a_key_once_the_doubt_is_saved))
+    if (job->known.doubt.until_mono != 0 || !doubt_is_in_record(record) || MUTANT(release_a_key_once_the_doubt_is_saved))
         return job->known.doubt.until_mono;
     return mono_from_redis(view->now, record->due_redis);
 }

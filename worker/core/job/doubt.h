@@ -47,6 +47,12 @@ static inline bool doubt_has_foreign_deadline(const struct record *record, uint6
     return record->epoch != epoch && (record->state == RECORD_RUNNING || (record->unknown && record->epoch != 0));
 }
 
+/* Once an assumed attempt is saved, it lives on as the record's due time. */
+static inline bool doubt_is_in_record(const struct record *record)
+{
+    return record->unknown && record->due_redis != 0 && record->due_redis == record->deadline_redis;
+}
+
 /* Whether an earlier owner's record of the job may be gone by now. */
 bool doubt_distrusts_redis(const struct job *job, const struct view *view);
 /* Whether there is any cause to assume an attempt. */

@@ -120,8 +120,8 @@ static bool consider(struct core *core, struct partition *partition, enum reader
     struct bookmark *bookmark;
     struct cursor *cursor = cursor_reading(partition, lane, &bookmark);
     cursor_bind(core, cursor, lane);
-    const struct names names = names_of(core, partition, &arrival);
     bool wanted = wants(partition, cursor, reader, offset);
+    const struct names names = wanted ? names_of(core, partition, &arrival) : (struct names){0};
     if (wanted && !is_repeat(partition, names, offset)) {
         if (arrival.fate == ARRIVAL_UNDECIDED) {
             partition->head_type = lane->type;
