@@ -15,7 +15,7 @@
     "       sim fixed                 runs a few hundred, which must cover everything\n"                               \
     "       sim trace SEED            shows all that happens in one\n"                                                 \
     "Seeds above 1000000 have batches, and above 2000000 a live limit. Lower ones bring a tenth as many of each.\n"    \
-    "In the environment, TIGHT=1 makes the core's bounds tiny, MUTANT=name breaks a rule, and ALSO names more.\n"      \
+    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name and ALSO=name each break a rule.\n"     \
     "WITH='shards split' passes over the seeds that lack any of those; run.c has the words.\n"
 #define FIXED_SEEDS 400
 

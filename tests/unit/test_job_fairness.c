@@ -1,6 +1,7 @@
-/* Bookmarks, a crowd's turns and recalls, on a core that is given records and never hears from Redis or Kafka. */
+/* Bookmarks, checkpoints, turns and recalls, on a core that is given records and never hears from Redis or Kafka. */
 #include "core/dispatch/lane.h"
 #include "core/read/crowd.h"
+#include "core/read/progress.h"
 #include "core/read/read_position.h"
 #include "core/read/recall.h"
 #include "tests/unit/core_rig.h"
@@ -89,6 +90,26 @@ static void test_the_main_entry_speaks_for_bookmarks_from_when_they_were_passed(
     crowd_add_to_checkpoint(core, partition, &checkpoint, inherited);
     assert_int_equal(inherited[0], 41);
     checkpoint_free(&checkpoint);
+}
+
+static void test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_may_have_finished(void **unused)
+{
+    (void)unused;
+    struct partition *partition = assign("charges", 0);
+    const struct header id = {bytes_of("id"), bytes_of("a")};
+    const int64_t earlier = -3600 * SECONDS;
+    partition->readers[READER_MAIN].seek = false;
+    assert_true(core_offer(core, partition, READER_MAIN, &(struct message){.headers = &id, .header_count = 1}));
+    reader_advance(core, partition, READER_MAIN, 50, NULL);
+    for (int64_t inherited = 0; inherited <= 50; inherited += 50) {
+        struct checkpoint checkpoint = {0};
+        partition->cursors[0]->doubt.inherited = inherited;
+        partition->holes_redis = earlier;
+        progress_checkpoint(core, partition, 0, &checkpoint);
+        assert_int_equal(checkpoint.offset, 0);
+        assert_int_equal(checkpoint.oldest_redis == earlier, inherited > 0);
+        checkpoint_free(&checkpoint);
+    }
 }
 
 static void test_bookmarks_have_bounds(void **unused)
@@ -187,6 +208,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(test_a_bookmark_moves_only_over_what_a_reader_has_shown_to_be_others),
         CASE(test_the_main_entry_speaks_for_bookmarks_from_when_they_were_passed),
+        CASE(test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_may_have_finished),
         CASE(test_bookmarks_have_bounds),
         CASE(test_a_crowd_has_the_turns_of_32_lanes),
         CASE(test_a_recall_cuts_a_wait_down_to_the_jobs_own),

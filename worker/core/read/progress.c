@@ -104,7 +104,7 @@ static void gather(struct core *core, struct partition *partition, struct checkp
         any_inherited |= inherited[i] > 0;
     }
     /* A job that was found to be finished here may have ended under an earlier owner. */
-    for (size_t i = 0; i < partition->cursor_count && !MUTANT(date_an_inherited_ending_by_its_reading); i++)
+    for (size_t i = 0; i < partition->cursor_count; i++)
         holes |= checkpoint->offset < partition->cursors[i]->doubt.inherited;
     if (!holes && !any_inherited && !list_linked(&partition->steered))
         partition->holes_redis = NEVER;
