@@ -70,8 +70,7 @@ static struct step deliver(const struct job *job, const struct view *view)
     bool took_effect = known->record.state == RECORD_DONE ||
                        (known->decided.state == RECORD_DONE && known->record.reason == REASON_CONFLICT);
     if (!under_way && !took_effect) {
-        bool speaks_for_record = known->recordless ? job->input.foreign && record_ended(&known->record)
-                                                   : unsent || outbox->publications != 0;
+        bool speaks_for_record = known->recordless ? record_ended(&known->record) : unsent || outbox->publications != 0;
         if (view->tenure == TENURE_LOST)
             return just(STEP_LET_GO);
         if (view->tenure == TENURE_UNSURE && speaks_for_record && !MUTANT(publish_an_entry_without_the_fence))
