@@ -29,6 +29,7 @@ static const uint64_t once_failed[] = {
     48345,   /* A reconciler that hangs takes all the room for parked jobs, so a pending job goes to review unasked. */
     58356,   /* A second copy runs as the other job type after the first copy's record is lost. */
     64021,   /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
+    95420,   /* A call that hangs has the only slot, so a pending job goes to review unasked. */
     97569,   /* With `keep: off`, a job would run after its ending was stored without an answer. */
     208859,  /* After a loss, a redrive replaces another copy's claim, and both have been granted. */
     404702,  /* An unmatched job is redriven after its other copy has run as another job type. */
@@ -40,8 +41,11 @@ static const uint64_t once_failed[] = {
     574810,  /* Two copies of a strict job are read while its dead letter is unsent. */
     607925,  /* Ordered visitors wait out a doubt, and must leave room for a pending job to be asked about. */
     619160,  /* A frozen worker doubts a job that the next owner has dropped as superseded. */
+    766635,  /* A worker that is cut off from Kafka keeps trying to file a record that the next owner has run. */
+    774705,  /* With `keep: off`, a running job is cancelled, and so cannot get a record before a rebalance. */
     1701974, /* A worker that has lost the partition finds that the next owner has dropped its job as superseded. */
     1706854, /* With `keep: off`, two copies run as two job types, and the first is then retried. */
+    1752438, /* A cancelled job's doubt is lifted, and its second copy then supersedes another job. */
     1903662, /* A second payload goes to review as a conflict, and the first is then superseded. */
     1908022, /* The latest copy of a job sees the claim of an earlier copy, which is then taken back. */
     2520323, /* A worker hears of a live cap while Redis is away, and has only asked whether it is back. */
@@ -58,9 +62,11 @@ static const uint64_t once_failed_tight[] = {
     628730,  /* A redriven job that has no record goes through the wait topic, and may have run as another type. */
     652260,  /* The latest copy of a job finds that an earlier copy's `superseded` ending is still unsent. */
     656165,  /* A pending job with no reconciler is recalled, and its writer's clock is behind. */
+    707735,  /* A pending job's time has run from a doubt, so its permit is free before its attempt's time is up. */
     837612,  /* A worker's clock is ahead, and the record of a job's other type still exists. */
     938500,  /* A worker that has lost the partition doubts a second payload after Redis was flushed. */
     957137,  /* A log is replaced, and exactly one new job has run with `keep: off`. */
+    1303115, /* With `keep: off`, a crash loses a result, and a deploy then removes the job type. */
     3035502, /* A job's second copy supersedes another job, and its third comes after it has ended. */
     3038815, /* Rebalances come while Redis is away, each with parked jobs in memory. */
 };

@@ -11,14 +11,18 @@ static void judge_failed(struct sim *sim, struct op *op)
         sim_fail(sim, op, "it is dead as failed, and only its batch as a whole has failed");
 }
 
-/* For how long, at most, calls for parked jobs have filled the room that the process has for such jobs. */
+/* For how long, at most, calls have filled the process's slots, or its room for parked jobs. */
 static int64_t room_full_ms(const struct sim *sim, const struct process *process, int64_t since)
 {
-    int64_t held_ms = 0;
-    for (const struct attempt *attempt = sim->attempts; attempt != NULL; attempt = attempt->previous)
-        if (attempt->process == process && source_of(sim, attempt)->parked)
-            held_ms += max64(min64(attempt->over, sim->now) - max64(attempt->began, since), 0);
-    return held_ms / visitors_max(sim);
+    int64_t calls_ms = 0, parked_ms = 0;
+    for (const struct attempt *attempt = sim->attempts; attempt != NULL; attempt = attempt->previous) {
+        int64_t held_ms = min64(attempt->over, sim->now) - max64(attempt->began, since);
+        if (attempt->process != process || held_ms <= 0)
+            continue;
+        calls_ms += held_ms;
+        parked_ms += source_of(sim, attempt)->parked ? held_ms : 0;
+    }
+    return max64(calls_ms / sim->policy->slots, parked_ms / visitors_max(sim));
 }
 
 static void judge_pending_entry(struct sim *sim, const struct process *process, const struct copy *entry,

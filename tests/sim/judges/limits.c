@@ -38,6 +38,8 @@ static bool is_held(const struct sim *sim, const struct attempt *attempt)
     if (!attempt->accepted || attempt->job != NULL || attempt->result.outcome != PENSTOCK_PENDING ||
         attempt->lands_at <= sim->now || op->repeated || op->lost >= attempt->began)
         return false;
+    if (op->begun_or_ended <= sim->now - op->type->total_ms) /* That time may have run from a doubt. */
+        return false;
     for (const struct attempt *other = op->attempts; other != NULL; other = other->earlier)
         if (other->grant.time + op->type->total_ms <= sim->now || (other->began > attempt->began && !other->reconcile))
             return false;

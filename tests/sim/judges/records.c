@@ -2,15 +2,21 @@
 #include "tests/sim/judges/judges.h"
 #include "tests/sim/models/models.h"
 
+static bool moved_after_its_cancellation(const struct sim *sim, const struct op *op)
+{
+    return op->cancel != CANCEL_UNASKED && op->attempts != NULL &&
+           source_of(sim, op->attempts)->log->tenure != op->attempts->reading.tenure;
+}
+
 static bool has_cause_for_doubt(const struct sim *sim, const struct op *op)
 {
     for (const struct attempt *attempt = op->attempts; attempt != NULL; attempt = attempt->earlier)
         if (attempt->stubborn || attempt->accepted || attempt->result.outcome == PENSTOCK_UNKNOWN)
             return true;
     /* With `keep: off`, only a partition's last commit lifts the doubt, and that needs Redis and Kafka to answer. It
-     * also needs a record for each call, and two copies of one operation cannot both have that. */
+     * also needs a record for each call, which neither a second copy nor a job that was marked as cancelled can get. */
     for (const struct op *other = sim->ops; other != NULL; other = other->previous)
-        if (other->repeated && other->unrecorded)
+        if (other->unrecorded && (other->repeated || moved_after_its_cancellation(sim, other)))
             return true;
     return op->type->keep_ms <= sim->now || (sim->keeps_nothing && !sim->smooth);
 }
@@ -67,10 +73,10 @@ void judge_write(struct sim *sim, struct op *op, struct bytes before, const stru
     op->state = record->state;
     op->pending = record->pending && !record_ended(record);
     op->superseded = record->reason == REASON_SUPERSEDED;
-    bool doubt_lifted = old.unknown && !record_has_begun(record) && !record_ended(record) && !was_attempted(op);
+    bool doubt_lifted = old.unknown && !record_has_begun(record) && !was_attempted(op);
     if (op->superseded || doubt_lifted)
         op->begun_or_ended = NEVER;
-    else if (record->unknown || record_ended(record))
+    if (!op->superseded && (record->unknown || record_ended(record)))
         op->begun_or_ended = min64(op->begun_or_ended, sim->now);
     for (unsigned i = 0; i < 2 && record_ended(record) && record->state < RECORD_DEAD; i++)
         op->written_as->bodies_seen |= op->written_as->fingerprints[i] == record->fingerprint ? 1U << i : 0;

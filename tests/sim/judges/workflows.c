@@ -95,7 +95,8 @@ void judge_sequel(struct sim *sim, struct op *op)
     if (!(op->done || op->rejected || (op->dropped && op->run != NULL && !op->superseded)) || op->undecided)
         return;
     if (op->run == NULL) {
-        if (op->type->results != NULL && !op->reported && !(op->twin != NULL && op->lost >= 0))
+        /* Without a record, another configuration cannot know that it was done. */
+        if (op->type->results != NULL && !op->reported && !(op->twin != NULL && (op->lost >= 0 || op->unrecorded)))
             sim_fail(sim, op, "lost: its result was never published");
         return;
     }

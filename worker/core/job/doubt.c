@@ -94,7 +94,8 @@ void doubt_assume_attempt(struct job *job, const struct view *view)
 int64_t doubt_end_mono(const struct job *job, const struct view *view)
 {
     const struct record *record = &job->known.record;
-    if (job->known.doubt.until_mono != 0 || !doubt_is_in_record(record) || MUTANT(release_a_key_once_the_doubt_is_saved))
+    if (job->known.doubt.until_mono != 0 || !doubt_is_in_record(record) ||
+        MUTANT(release_a_key_once_the_doubt_is_saved))
         return job->known.doubt.until_mono;
     return mono_from_redis(view->now, record->due_redis);
 }
