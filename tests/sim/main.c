@@ -31,6 +31,7 @@ static const uint64_t once_failed[] = {
     64021,   /* Merged ranges take in a job that ended under an earlier owner, and its record then expires. */
     95420,   /* A call that hangs has the only slot, so a pending job goes to review unasked. */
     97569,   /* With `keep: off`, a job would run after its ending was stored without an answer. */
+    139673,  /* A result comes just after two cursors have become one, and commits fail until a rebalance. */
     208859,  /* After a loss, a redrive replaces another copy's claim, and both have been granted. */
     404702,  /* An unmatched job is redriven after its other copy has run as another job type. */
     411355,  /* A worker is still cut off from Kafka after the last fault has begun, so it cannot ask about a job. */

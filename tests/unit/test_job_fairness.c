@@ -1,5 +1,6 @@
 /* Bookmarks, checkpoints, turns and recalls, on a core that is given records and never hears from Redis or Kafka. */
 #include "core/dispatch/lane.h"
+#include "core/read/commit.h"
 #include "core/read/crowd.h"
 #include "core/read/progress.h"
 #include "core/read/read_position.h"
@@ -38,6 +39,15 @@ static struct partition *assign(const char *topic, int32_t number)
 static struct lane *lane_of(int tenant)
 {
     return lane_get(core, &core->types->items[0], (struct bytes){(const char *)&tenant, sizeof tenant});
+}
+
+/* At offset 0. */
+static struct job *first_job(struct partition *partition)
+{
+    const struct header id = {bytes_of("id"), bytes_of("a")};
+    partition->readers[READER_MAIN].seek = false;
+    assert_true(core_offer(core, partition, READER_MAIN, &(struct message){.headers = &id, .header_count = 1}));
+    return partition->open.items[0].job;
 }
 
 static void test_a_bookmark_moves_only_over_what_a_reader_has_shown_to_be_others(void **unused)
@@ -96,10 +106,8 @@ static void test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_m
 {
     (void)unused;
     struct partition *partition = assign("charges", 0);
-    const struct header id = {bytes_of("id"), bytes_of("a")};
     const int64_t earlier = -3600 * SECONDS;
-    partition->readers[READER_MAIN].seek = false;
-    assert_true(core_offer(core, partition, READER_MAIN, &(struct message){.headers = &id, .header_count = 1}));
+    first_job(partition);
     reader_advance(core, partition, READER_MAIN, 50, NULL);
     for (int64_t inherited = 0; inherited <= 50; inherited += 50) {
         struct checkpoint checkpoint = {0};
@@ -110,6 +118,15 @@ static void test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_m
         assert_int_equal(checkpoint.oldest_redis == earlier, inherited > 0);
         checkpoint_free(&checkpoint);
     }
+}
+
+static void test_a_claimed_job_stays_covered_when_the_horizon_draws_back(void **unused)
+{
+    (void)unused;
+    struct job *job = first_job(assign("charges", 0));
+    assert_false(commit_covers(job));
+    job->attempt.started_mono = NOW;
+    assert_true(commit_covers(job));
 }
 
 static void test_bookmarks_have_bounds(void **unused)
@@ -209,6 +226,7 @@ int main(void)
         CASE(test_a_bookmark_moves_only_over_what_a_reader_has_shown_to_be_others),
         CASE(test_the_main_entry_speaks_for_bookmarks_from_when_they_were_passed),
         CASE(test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_may_have_finished),
+        CASE(test_a_claimed_job_stays_covered_when_the_horizon_draws_back),
         CASE(test_bookmarks_have_bounds),
         CASE(test_a_crowd_has_the_turns_of_32_lanes),
         CASE(test_a_recall_cuts_a_wait_down_to_the_jobs_own),

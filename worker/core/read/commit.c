@@ -84,10 +84,11 @@ void commit_await(struct core *core, struct job *job)
     commit_now(core, job->position.partition);
 }
 
+/* What was once claimed stays covered, though `committed` draws back when two cursors become one. */
 bool commit_covers(const struct job *job)
 {
     const struct partition *partition = job->position.partition;
-    return partition == NULL || partition->topic->kind != KIND_USER ||
+    return partition == NULL || partition->topic->kind != KIND_USER || job->attempt.started_mono != 0 ||
            job->position.offset < cursor_of(partition, job->position.lane)->horizon.committed;
 }
 

@@ -15,7 +15,7 @@ void commit_soon(struct core *core, struct partition *partition);
 void commit_now(struct core *core, struct partition *partition);
 /* Commits now, with a horizon above the job. Success wakes the partition's jobs that wait for WAIT_LEASE. */
 void commit_await(struct core *core, struct job *job);
-/* False only for a user's record that is above the committed horizon. */
+/* False only for a user's record that is above the committed horizon, and was never claimed. */
 bool commit_covers(const struct job *job);
 
 /* Commits have been failing, or have gone unanswered, for longer than any should take. */
