@@ -234,3 +234,23 @@ def test_a_second_copy_of_a_retry_that_comes_after_a_flush_is_reconciled(fleet, 
     fleet.produce([Record(retry.value, key=retry.key, headers=headers)], "ready")
     wait_until(lambda: len(gateway.ledger) > 1 or gateway.reconciles)
     fleet.assert_charged_once(["one"])
+
+
+def test_a_second_copy_that_finds_an_older_record_after_a_failover_is_reconciled(fleet, gateway, redis):
+    gateway.script = lambda call: Reply(429 if call.number == 1 else 200)
+    fleet.config["retry_budget"] = {"ratio": 0, "min_per_second": 0}
+    fleet.job(timeouts=QUICK)
+    fleet.send("one")
+    worker = fleet.start()
+    wait_until(lambda: worker.metrics().max("oldest_job_age_seconds", held="budget"))
+    redis.client.save()
+    del fleet.config["retry_budget"]
+    fleet.reload()
+    fleet.assert_charged_once(["one"])
+
+    # The snapshot says that the job waits for its retry, as a replica that was behind would.
+    redis.kill()
+    redis.start()
+    fleet.send("one")
+    fleet.assert_charged_once(["one"])
+    assert [call.id for call in gateway.reconciles] == ["one"]

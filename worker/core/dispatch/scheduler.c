@@ -205,7 +205,7 @@ static bool take(struct core *core, struct job *job, bool others_covered)
 static bool has_come_into_doubt(const struct core *core, const struct job *job)
 {
     const struct view view = job_view(core, job);
-    return doubt_distrusts_redis(job, &view) || doubt_has_foreign_deadline(&job->known.record, view.epoch);
+    return doubt_distrusts_redis(job, &view) || doubt_distrusts_record(job, &view);
 }
 
 /* Returns the stand-in, or NULL if `first` waits at the gate for a commit that covers them all.

@@ -37,10 +37,25 @@ bool doubt_distrusts_redis(const struct job *job, const struct view *view)
            redis_from_mono(view->now, view->now->mono) >= forgotten_redis(view);
 }
 
+/* Another copy of the job may have gone on from this record, in writes that Redis has lost. That is too rare to ask a
+ * person about, or to question a person's verdict. */
+static bool may_be_out_of_date(const struct job *job, const struct view *view)
+{
+    const struct record *record = &job->known.record;
+    const struct envelope *carried = job->input.carried;
+    return record->state == RECORD_WAITING && record->epoch != view->epoch && record->epoch != 0 &&
+           view->policy->reconciles && job->known.decided.state == RECORD_NONE &&
+           (carried == NULL || carried->verdict == VERDICT_NONE);
+}
+
+bool doubt_distrusts_record(const struct job *job, const struct view *view)
+{
+    return doubt_has_foreign_deadline(&job->known.record, view->epoch) || may_be_out_of_date(job, view);
+}
+
 bool doubt_arises(const struct job *job, const struct view *view)
 {
-    return job->known.doubt.until_mono != 0 || doubt_distrusts_redis(job, view) ||
-           doubt_has_foreign_deadline(&job->known.record, view->epoch);
+    return job->known.doubt.until_mono != 0 || doubt_distrusts_redis(job, view) || doubt_distrusts_record(job, view);
 }
 
 void doubt_from_now(struct job *job, const struct view *view)
@@ -70,9 +85,11 @@ void doubt_assume_attempt(struct job *job, const struct view *view)
         int64_t until_mono = max64(view->handover.assigned_mono + policy->attempt_ms, 1);
         known->doubt.until_mono = max64(known->doubt.until_mono, until_mono);
     }
-    if (doubt_has_foreign_deadline(record, view->epoch)) {
+    if (doubt_distrusts_record(job, view)) {
         doubt_from_now(job, view);
-        record->deadline_redis = record->due_redis = 0;
+        if (doubt_has_foreign_deadline(record, view->epoch))
+            record->due_redis = 0;
+        record->deadline_redis = 0;
         record->epoch = view->epoch;
     }
     if (policy->kind == TYPE_SKIP || type_waits(policy))

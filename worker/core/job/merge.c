@@ -35,9 +35,7 @@ static void found_none(struct job *job, const struct view *view, bool may_have_e
     /* Only an ended record expires, so another copy may have finished it. With `keep: off` there may have been none. */
     bool had_record = job->known.footprint == FOOTPRINT_RECORD || MUTANT(miss_a_record_that_was_never_written);
     bool expired = may_have_expired && had_record && ours->epoch == view->epoch;
-    /* So may one while this copy was in a topic and Redis lost data. That is too rare to ask a person about. */
-    bool worth_asking = carried != NULL && !job->known.touched && view->policy->reconciles;
-    if (ours->state != RECORD_NONE && (expired || worth_asking) && !reopening)
+    if (ours->state != RECORD_NONE && expired && !reopening)
         doubt_from_now(job, view);
     if (ours->state == RECORD_RUNNING) {
         ours->state = RECORD_WAITING;
