@@ -15,7 +15,7 @@
     "       sim fixed                 runs a few hundred, which must cover everything\n"                               \
     "       sim trace SEED            shows all that happens in one\n"                                                 \
     "Seeds above 1000000 have batches, and above 2000000 a live limit. Lower ones bring a tenth as many of each.\n"    \
-    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name and ALSO=name each break a rule.\n"     \
+    "In the environment, TIGHT=1 makes the core's bounds tiny, and MUTANT=name breaks a rule.\n"                       \
     "WITH='shards split' passes over the seeds that lack any of those; run.c has the words.\n"
 #define FIXED_SEEDS 400
 
@@ -182,7 +182,7 @@ int main(int argc, char **argv)
     (void)mallopt(M_TRIM_THRESHOLD, 1 << 30);
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     (void)sigaction(SIGABRT, &(struct sigaction){.sa_handler = say_last_words, .sa_flags = (int)SA_RESETHAND}, NULL);
-    switches = (struct switches){getenv("MUTANT"), getenv("ALSO"), getenv("TIGHT") != NULL};
+    switches = (struct switches){getenv("MUTANT"), getenv("TIGHT") != NULL};
 
     const char *command = argc > 1 ? argv[1] : "";
     uint64_t seed;

@@ -26,7 +26,7 @@ class Mutant:
 
     @property
     def features(self) -> list[str]:
-        return [word for word in self.needs if word != "tight" and not word.startswith("+")]
+        return [word for word in self.needs if word != "tight"]
 
 
 def mutants() -> list[Mutant]:
@@ -40,7 +40,6 @@ def mutants() -> list[Mutant]:
 def first_failure(mutant: Mutant, count: int, first: int, broken: bool = True) -> str | None:
     """The line that names the first seed to fail. A crash does not count: a check must have seen the harm."""
     switches = {"WITH": " ".join(mutant.features)}
-    switches |= {"ALSO": " ".join(word[1:] for word in mutant.needs if word.startswith("+"))}
     switches |= {"TIGHT": "1"} if "tight" in mutant.needs else {}
     switches |= {"MUTANT": mutant.name} if broken else {}
     command = [sys.argv[1], str(count), str(first)]

@@ -104,6 +104,54 @@ static void test_steps(void **unused)
     }
 }
 
+static struct step step_of(const struct job *job, enum tenure tenure)
+{
+    const struct clocks now = {.mono = NOW, .wall = NOW};
+    const struct type_policy policy = {.on_unknown = UNKNOWN_RETRY, .keep_ms = 1000};
+    const struct view view = {
+        .now = &now, .policy = &policy, .covered = true, .confirmed = true, .epoch = EPOCH, .tenure = tenure};
+    return job_decide(job, &view);
+}
+
+static void test_only_the_owner_writes_a_mere_doubt(void **unused)
+{
+    (void)unused;
+    struct job job = {
+        .input.expires_wall = NEVER,
+        .known = {.record = {.state = RECORD_WAITING, .unknown = true, .epoch = EPOCH}, .unsaved = UNSAVED_RECORD}};
+    assert_int_equal(step_of(&job, TENURE_HELD).kind, STEP_SAVE);
+    assert_int_equal(step_of(&job, TENURE_UNSURE).wait, WAIT_LEASE);
+    assert_int_equal(step_of(&job, TENURE_LOST).kind, STEP_LET_GO);
+    job.known.touched = true;
+    assert_int_equal(step_of(&job, TENURE_LOST).kind, STEP_SAVE);
+}
+
+static void test_only_the_owner_hands_over_a_users_record(void **unused)
+{
+    (void)unused;
+    struct envelope carried = {.handed_over = HANDED_RECORD, .hops = 1};
+    const struct job job = {.input = {.foreign = true, .carried = &carried}, .known.recordless = true};
+    assert_int_equal(step_of(&job, TENURE_HELD).kind, STEP_MOVE);
+    assert_int_equal(step_of(&job, TENURE_UNSURE).wait, WAIT_LEASE);
+    carried.hops++;
+    assert_int_equal(step_of(&job, TENURE_UNSURE).kind, STEP_MOVE);
+}
+
+static void test_a_visitor_that_must_sit_out_a_doubt_gives_up_its_room(void **unused)
+{
+    (void)unused;
+    const int64_t over = NOW + 5000;
+    struct job_place place = {.how = PLACE_VISITING};
+    const struct job job = {
+        .input = {.ordered = true, .expires_wall = NOW - 1},
+        .place = &place,
+        .known.record = {RECORD_WAITING, .unknown = true, .epoch = EPOCH, .due_redis = over, .deadline_redis = over}};
+    assert_int_equal(step_of(&job, TENURE_HELD).kind, STEP_PARK);
+    assert_int_equal(step_of(&job, TENURE_HELD).wake_wall, over);
+    place.how = PLACE_READ;
+    assert_int_equal(step_of(&job, TENURE_HELD).wait, WAIT_DOUBT);
+}
+
 static void test_the_latest_job_overrules_a_superseded_copy(void **unused)
 {
     (void)unused;
@@ -137,6 +185,9 @@ static void test_the_latest_job_overrules_a_superseded_copy(void **unused)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_steps),
+                                       cmocka_unit_test(test_only_the_owner_writes_a_mere_doubt),
+                                       cmocka_unit_test(test_only_the_owner_hands_over_a_users_record),
+                                       cmocka_unit_test(test_a_visitor_that_must_sit_out_a_doubt_gives_up_its_room),
                                        cmocka_unit_test(test_the_latest_job_overrules_a_superseded_copy)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,17 +11,12 @@
 #include <string.h>
 
 struct switches {
-    const char *mutant, *also; /* Each may be NULL. */
+    const char *mutant; /* Or NULL. */
     bool tight;
 };
 extern struct switches switches;
 
-static inline bool switch_is(const char *set, const char *name)
-{
-    return set != NULL && strcmp(set, name) == 0;
-}
-
-#define MUTANT(name) (switch_is(switches.mutant, #name) || switch_is(switches.also, #name))
+#define MUTANT(name) (switches.mutant != NULL && strcmp(switches.mutant, #name) == 0)
 #define BOUND(real, tiny) (switches.tight ? (tiny) : (real))
 #else
 #define MUTANT(name) false

@@ -218,8 +218,7 @@ static struct step sit_out_doubt(const struct job *job, const struct view *view,
     int64_t left_ms = doubt_mono - view->now->mono;
     bool unsaved = job->known.unsaved == UNSAVED_RECORD;
     bool record_keeps_it = doubt_is_in_record(&job->known.record) && (unsaved || job->known.doubt.until_mono == 0);
-    if (!job_is_visitor(job) || !record_keeps_it || left_ms < VISIT_WAIT_MS || job->outbox.fit == FIT_STAYS ||
-        MUTANT(keep_a_visitor_in_memory_while_in_doubt))
+    if (!job_is_visitor(job) || !record_keeps_it || left_ms < VISIT_WAIT_MS || job->outbox.fit == FIT_STAYS)
         return wait_for(WAIT_DOUBT, doubt_mono);
     return unsaved ? save(SAVE_RECORD) : move_away(job, view, STEP_PARK, left_ms);
 }
@@ -307,12 +306,6 @@ static struct step go_on(const struct job *job, const struct view *view)
 
 /* ---- Any job ---- */
 
-/* Nobody would end a record that only tells of a doubt, if another owner has done the job and left no record. */
-static bool has_mere_doubt(const struct job *job)
-{
-    return !job->known.touched && !MUTANT(write_a_doubt_after_letting_go);
-}
-
 static struct step pass_on(const struct job *job, const struct view *view)
 {
     /* The worker whose clock is ahead would send it straight back, again and again. */
@@ -348,8 +341,8 @@ static struct step next_step(const struct job *job, const struct view *view)
 
     /* A job that is no longer ours, or a worker that is stopping, only writes down what it alone knows. */
     bool leaving = view->tenure == TENURE_LOST || view->stopping;
-    bool anothers_doubt = view->tenure == TENURE_LOST && has_mere_doubt(job);
-    bool has_news = (known->unsaved == UNSAVED_RECORD && !anothers_doubt) || (decided && known->touched);
+    bool unsaved = known->unsaved == UNSAVED_RECORD;
+    bool has_news = known->touched ? unsaved || decided : unsaved && view->tenure != TENURE_LOST;
     if (leaving && !has_news)
         return view->tenure == TENURE_LOST ? just(STEP_LET_GO) : wait_for(WAIT_STOPPING, NEVER);
     if (view->epoch == 0)
@@ -377,8 +370,7 @@ static struct step next_step(const struct job *job, const struct view *view)
 /* A later owner with `keep: off` may have run the user's record, and left nothing in Redis to stop this copy. */
 static bool would_copy_it(const struct job *job)
 {
-    return job->input.foreign && job->input.carried->handed_over == HANDED_RECORD && job->input.carried->hops == 1 &&
-           !MUTANT(hand_over_without_the_fence);
+    return job->input.foreign && job->input.carried->handed_over == HANDED_RECORD && job->input.carried->hops == 1;
 }
 
 /* A later owner may have dropped this very copy as superseded, and nobody would end a record written over that. */
@@ -397,11 +389,12 @@ static bool would_vouch_for_it(const struct job *job, const struct view *view)
            claimed_mono < view->epoch_learnt_mono && !MUTANT(vouch_for_a_job_after_a_loss);
 }
 
-/* A worker that may have lost the partition writes down what its own call did, unless that could mislead the owner. */
+/* A worker that may have lost the partition writes down what its own call did, unless that could mislead the owner.
+ * It never writes a mere doubt: nobody would end that record, if another owner has done the job and left none. */
 static bool needs_tenure(const struct job *job, const struct view *view, struct step step)
 {
     if (step.kind == STEP_SAVE && step.save == SAVE_RECORD)
-        return has_mere_doubt(job) || would_revive_it(job) || would_vouch_for_it(job, view);
+        return !job->known.touched || would_revive_it(job) || would_vouch_for_it(job, view);
     return step.kind == STEP_MARK || (step.kind == STEP_MOVE && would_copy_it(job));
 }
 

@@ -100,7 +100,7 @@ static void take_in_envelope(struct job *job, const struct envelope *envelope, c
         record.error = envelope->error;
     }
     /* It ended as this job type and is here to publish that. If Redis has lost the ending, it must not run afresh. */
-    if (record.unsent && (record.state == RECORD_DONE || record.unknown) && !MUTANT(forget_an_ending_that_was_carried))
+    if (record.unsent && (record.state == RECORD_DONE || record.unknown))
         doubt_from_now(job, &(struct view){.now = now, .policy = job_policy(job)});
     /* That, or somebody copied an entry here by hand. Redis has its ending, and this copy will find it. */
     if (record.state != RECORD_WAITING)

@@ -90,7 +90,7 @@ static struct names names_of(struct core *core, const struct partition *partitio
 {
     const struct envelope *envelope = arrival->source.carried;
     struct names names = {envelope != NULL ? envelope->move : 0, 0};
-    if (envelope != NULL && partition->topic->kind == KIND_WAIT && !MUTANT(let_copies_multiply))
+    if (envelope != NULL && partition->topic->kind == KIND_WAIT)
         names.contents = repeats_name_of_contents(envelope, &arrival->message, &core->arriving->contents);
     return names;
 }

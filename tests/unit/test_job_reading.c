@@ -1,4 +1,4 @@
-/* Bookmarks, checkpoints, turns and recalls, on a core that is given records and never hears from Redis or Kafka. */
+/* Bookmarks, checkpoints, copies and recalls, on a core that is given records and never hears from Redis or Kafka. */
 #include "core/dispatch/lane.h"
 #include "core/read/commit.h"
 #include "core/read/crowd.h"
@@ -41,13 +41,24 @@ static struct lane *lane_of(int tenant)
     return lane_get(core, &core->types->items[0], (struct bytes){(const char *)&tenant, sizeof tenant});
 }
 
-/* At offset 0. */
-static struct job *first_job(struct partition *partition)
+/* Gives the partition its next record, in `envelope` unless that is NULL. Returns the newest job in memory. */
+static struct job *offer(struct partition *partition, const struct envelope *envelope)
 {
     const struct header id = {bytes_of("id"), bytes_of("a")};
+    struct envelope_space space = {0};
+    struct message message = {.headers = &id, .header_count = 1};
+    if (envelope != NULL)
+        message = envelope_write(envelope, &message, &space);
+    message.offset = partition->readers[READER_MAIN].position;
     partition->readers[READER_MAIN].seek = false;
-    assert_true(core_offer(core, partition, READER_MAIN, &(struct message){.headers = &id, .header_count = 1}));
-    return partition->open.items[0].job;
+    assert_true(core_offer(core, partition, READER_MAIN, &message));
+    envelope_space_free(&space);
+    return partition->open.items[partition->open.jobs - 1].job;
+}
+
+static struct envelope envelope_of(const char *id)
+{
+    return (struct envelope){.type = bytes_of("charge"), .id = bytes_of(id), .topic = bytes_of("charges")};
 }
 
 static void test_a_bookmark_moves_only_over_what_a_reader_has_shown_to_be_others(void **unused)
@@ -107,7 +118,7 @@ static void test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_m
     (void)unused;
     struct partition *partition = assign("charges", 0);
     const int64_t earlier = -3600 * SECONDS;
-    first_job(partition);
+    offer(partition, NULL);
     reader_advance(core, partition, READER_MAIN, 50, NULL);
     for (int64_t inherited = 0; inherited <= 50; inherited += 50) {
         struct checkpoint checkpoint = {0};
@@ -123,10 +134,36 @@ static void test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_m
 static void test_a_claimed_job_stays_covered_when_the_horizon_draws_back(void **unused)
 {
     (void)unused;
-    struct job *job = first_job(assign("charges", 0));
+    struct job *job = offer(assign("charges", 0), NULL);
     assert_false(commit_covers(job));
     job->attempt.started_mono = NOW;
     assert_true(commit_covers(job));
+}
+
+static void test_two_moves_of_one_job_meet_in_the_wait_topic(void **unused)
+{
+    (void)unused;
+    struct partition *tier = assign("wait", 0);
+    struct envelope first = envelope_of("a"), copy = first, other = envelope_of("b");
+    tier->log_end = 3;
+    first.move = 1;
+    copy.move = 2;
+    const struct job *job = offer(tier, &first);
+    assert_ptr_equal(offer(tier, &copy), job);
+    assert_ptr_not_equal(offer(tier, &other), job);
+}
+
+static void test_a_job_that_carries_an_unsent_done_is_in_doubt_until_redis_confirms_it(void **unused)
+{
+    (void)unused;
+    struct partition *ready = assign("ready", 0);
+    struct envelope envelope = envelope_of("a");
+    struct buf packed = {0};
+    assert_int_equal(offer(ready, &envelope)->known.doubt.until_mono, 0);
+    record_pack(&(struct record){RECORD_DONE, .attempt = 1, .unsent = true, .epoch = EPOCH}, &packed);
+    envelope.record = buf_bytes(&packed);
+    assert_int_equal(offer(ready, &envelope)->known.doubt.until_mono, NOW + rig.types[0].attempt_ms);
+    buf_free(&packed);
 }
 
 static void test_bookmarks_have_bounds(void **unused)
@@ -227,6 +264,8 @@ int main(void)
         CASE(test_the_main_entry_speaks_for_bookmarks_from_when_they_were_passed),
         CASE(test_a_checkpoint_keeps_an_earlier_owners_date_for_what_that_owner_may_have_finished),
         CASE(test_a_claimed_job_stays_covered_when_the_horizon_draws_back),
+        CASE(test_two_moves_of_one_job_meet_in_the_wait_topic),
+        CASE(test_a_job_that_carries_an_unsent_done_is_in_doubt_until_redis_confirms_it),
         CASE(test_bookmarks_have_bounds),
         CASE(test_a_crowd_has_the_turns_of_32_lanes),
         CASE(test_a_recall_cuts_a_wait_down_to_the_jobs_own),
