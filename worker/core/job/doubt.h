@@ -55,7 +55,7 @@ static inline bool doubt_is_in_record(const struct record *record)
 
 /* Whether an earlier owner's record of the job may be gone by now. */
 bool doubt_distrusts_redis(const struct job *job, const struct view *view);
-/* Whether the record is of another epoch, and Redis's change is cause to assume an attempt. */
+/* Whether its record is from before Redis lost data, and for that reason may hide an attempt. */
 bool doubt_distrusts_record(const struct job *job, const struct view *view);
 /* Whether there is any cause to assume an attempt. */
 bool doubt_arises(const struct job *job, const struct view *view);
