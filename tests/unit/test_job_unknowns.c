@@ -452,9 +452,33 @@ static void test_a_result_waits_for_redis(void **unused)
            "commits charges at 1\n");
 }
 
-static void test_a_flush_alone_makes_nothing_unknown(void **unused)
+static void test_a_flush_has_a_retry_reconciled_first(void **unused)
 {
     (void)unused;
+    start_and_call_a();
+    flush_redis();
+    answer("a", PENSTOCK_RETRY);
+    pass(2 * SECONDS);
+    expect("> Redis is flushed\n"
+           "> a answers retry\n"
+           "a [saving]\n"
+           "Redis: waiting; another epoch\n"
+           "Redis: waiting, unknown; finds none\n"
+           "Redis: waiting, unknown\n"
+           "a [waiting for backoff]\n"
+           "--- 1s2ms\n"
+           "a [queued]\n"
+           "a [claiming]\n"
+           "Redis: running, unknown\n"
+           "a [calling]\n"
+           "asks the reconciler about charge, attempt 1\n");
+}
+
+static void test_without_a_reconciler_a_flush_alone_makes_nothing_unknown(void **unused)
+{
+    (void)unused;
+    rig.types[0].reconciles = false;
+    rig.types[0].on_unknown = UNKNOWN_REVIEW;
     start_and_call_a();
     flush_redis();
     answer("a", PENSTOCK_RETRY);
@@ -535,7 +559,8 @@ int main(void)
         STORY(test_a_crash_between_an_ending_and_its_entry),
         STORY(test_a_claim_whose_answer_is_lost_makes_nothing_unknown),
         STORY(test_a_result_waits_for_redis),
-        STORY(test_a_flush_alone_makes_nothing_unknown),
+        STORY(test_a_flush_has_a_retry_reconciled_first),
+        STORY(test_without_a_reconciler_a_flush_alone_makes_nothing_unknown),
         STORY(test_a_rebalance_lets_the_call_finish),
         STORY(test_a_failure_after_a_rebalance_is_saved_for_the_next_owner),
         STORY(test_a_stop_cancels_what_outlasts_it),
